@@ -21,7 +21,7 @@ def main():
     names = sys.argv[1:] or list(BENCHMARKS)
     if not set(names) <= set(BENCHMARKS):
         sys.exit(f"The benchmarks are: {', '.join(BENCHMARKS)}")
-    need_root = {"nodes", "upgrade", "users", "cluster", "cluster-check", "network-policy", "tunnel"}
+    need_root = {"nodes", "upgrade", "users", "cluster", "cluster-check", "failover", "network-policy", "tunnel"}
     if need_root & set(names) and os.geteuid() != 0:
         sys.exit("The benchmarks run lab hosts, which need root. Run: sudo make bench")
     REPORT.parent.mkdir(exist_ok=True)

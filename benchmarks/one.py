@@ -10,6 +10,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 from benchmarks import (
     clusters,
+    failover,
     fleet,
     fleet_clusters,
     fleet_growth,
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "topology": topology.at_size,
     "cluster": clusters.creation,
     "cluster-check": clusters.check,
+    "failover": failover.power_cuts,
     "network-policy": network_policy.at_size,
     "tunnel": clusters.tunnel,
     "status": operating.at_size,

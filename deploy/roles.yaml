@@ -50,6 +50,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - apiserversets
   - clusterinitlocks
   - clusterlocks
   - hosttasks
@@ -146,6 +147,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - apiserversets
   - clusterinitlocks
   - clusterlocks
   - hosttasks

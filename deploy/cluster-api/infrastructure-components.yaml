@@ -531,6 +531,11 @@ spec:
                   agentVersion:
                     type: string
                     description: The agent's release.
+                  features:
+                    type: array
+                    items:
+                      type: string
+                    description: What its agent can do that an agent of release 0.1.0 cannot, such as `api-proxy`.
                   hostname:
                     type: string
                     description: The kernel's host name.
@@ -1533,7 +1538,8 @@ spec:
             properties:
               controlPlaneEndpoint:
                 description: "Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info,\
-                  \ says; or, in a\n    cluster that the hub makes, the first control plane's address."
+                  \ says. In a cluster\n    that the hub makes without it, or with `virtualIP`, each node has a proxy that\
+                  \ leads to all control planes."
                 type: object
                 required:
                 - host
@@ -1550,6 +1556,16 @@ spec:
                     minimum: 1
                     maximum: 65535
                     description: The port.
+              virtualIP:
+                type: string
+                maxLength: 64
+                x-kubernetes-validations:
+                - rule: '!self.contains('':'')'
+                  message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                  message: write an IPv4 address, such as 10.20.0.5
+                description: A free address on the control planes' network, for clients outside the cluster. One of them holds
+                  it at a time, by keepalived.
               kubeconfigSecret:
                 type: string
                 maxLength: 253
@@ -1685,6 +1701,10 @@ spec:
             x-kubernetes-validations:
             - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
               message: kubeadm cannot be changed
+            - rule: '!has(self.virtualIP) || has(self.kubeadm)'
+              message: virtualIP is only for a cluster that the hub makes
+            - rule: self.?virtualIP.orValue('') == oldSelf.?virtualIP.orValue('')
+              message: virtualIP cannot be changed
             - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
               message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent
             - rule: '!has(self.networkPolicy) || (has(self.kubeadm) && (!has(self.kubeadm.podNetwork) || self.kubeadm.podNetwork
@@ -2244,6 +2264,9 @@ spec:
                     type: string
                     maxLength: 4096
                     description: The enforcer's client certificate, as PEM. Its key is on the host alone.
+              apiProxyError:
+                type: string
+                description: Why its host's agent cannot keep the API proxy or the virtual IP as they should be.
               queuedToJoin:
                 type: boolean
                 description: Whether it is a control plane whose install waits only for other control planes, or is about
@@ -4318,7 +4341,8 @@ spec:
                     properties:
                       controlPlaneEndpoint:
                         description: "Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info,\
-                          \ says; or, in a\n    cluster that the hub makes, the first control plane's address."
+                          \ says. In a cluster\n    that the hub makes without it, or with `virtualIP`, each node has a proxy\
+                          \ that leads to all control planes."
                         type: object
                         required:
                         - host
@@ -4335,6 +4359,16 @@ spec:
                             minimum: 1
                             maximum: 65535
                             description: The port.
+                      virtualIP:
+                        type: string
+                        maxLength: 64
+                        x-kubernetes-validations:
+                        - rule: '!self.contains('':'')'
+                          message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                        - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                          message: write an IPv4 address, such as 10.20.0.5
+                        description: A free address on the control planes' network, for clients outside the cluster. One of
+                          them holds it at a time, by keepalived.
                       kubeconfigSecret:
                         type: string
                         maxLength: 253
@@ -4475,6 +4509,10 @@ spec:
                     x-kubernetes-validations:
                     - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
                       message: kubeadm cannot be changed
+                    - rule: '!has(self.virtualIP) || has(self.kubeadm)'
+                      message: virtualIP is only for a cluster that the hub makes
+                    - rule: self.?virtualIP.orValue('') == oldSelf.?virtualIP.orValue('')
+                      message: virtualIP cannot be changed
                     - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
                       message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke
                         the agent
@@ -4701,7 +4739,12 @@ spec:
                 description: That machine's claim on its host. A later machine of the same name has another.
               chosenEndpoint:
                 type: string
-                description: The address of the cluster's endpoint, if the hub took it from that machine's host.
+                description: The address of the cluster's endpoint, if Hostward 0.1.0 took it from that machine's host.
+              apiProxy:
+                type: boolean
+                description: Whether the nodes reach the API through a proxy on their own loopback, and not at the cluster's
+                  endpoint.
+                default: false
               initialized:
                 type: boolean
                 description: Whether a node has joined. After that, no machine runs `kubeadm init`.
@@ -4709,6 +4752,99 @@ spec:
             x-kubernetes-validations:
             - rule: '!oldSelf.?initialized.orValue(false) || self.?initialized.orValue(false)'
               message: a cluster that was initialized stays so
+            default: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: apiserversets.hostward.dev
+  labels:
+    clusterctl.cluster.x-k8s.io: ''
+    cluster.x-k8s.io/provider: infrastructure-hostward
+spec:
+  group: hostward.dev
+  scope: Namespaced
+  names:
+    kind: ApiServerSet
+    listKind: ApiServerSetList
+    plural: apiserversets
+    singular: apiserverset
+    categories:
+    - hostward
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: First
+      type: string
+      jsonPath: .spec.servers[0].address
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The API servers of the HostwardCluster of the same name. Only the hub writes these.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The servers.
+            type: object
+            properties:
+              servers:
+                type: array
+                maxItems: 32
+                items:
+                  description: The API server of one control plane.
+                  type: object
+                  required:
+                  - machine
+                  - address
+                  - externalAddress
+                  properties:
+                    machine:
+                      type: string
+                      description: The HostwardMachine.
+                    address:
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                      - rule: '!self.contains('':'')'
+                        message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                      - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                        message: write an IPv4 address, such as 10.20.0.5
+                      description: Where nodes reach it.
+                    externalAddress:
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                      - rule: '!self.contains('':'')'
+                        message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                      - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                        message: write an IPv4 address, such as 10.20.0.5
+                      description: Where the hub reaches it.
+                    vrrpAddress:
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                      - rule: '!self.contains('':'')'
+                        message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                      - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                        message: write an IPv4 address, such as 10.20.0.5
+                      description: Its host's own address on the network of the cluster's virtual IP.
+                    joined:
+                      type: boolean
+                      description: Whether its install has ended. Nodes know it before that, and use it once it is ready.
+                    leaving:
+                      type: boolean
+                      description: Whether its machine is being deleted. It is then used only if no other works.
+                description: One for each control plane that has a host, oldest first.
             default: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -7358,6 +7494,9 @@ spec:
                       podNetwork:
                         type: string
                         description: The revision of the host's `pod-network` setting, if it is on a default pod network.
+                      apiProxy:
+                        type: string
+                        description: The revision of the host's `api-proxy` setting, if its node uses that proxy.
                   restoredAt:
                     type: string
                     format: date-time
@@ -7550,6 +7689,7 @@ rules:
   - hostward.dev
   resources:
   - addressleases
+  - apiserversets
   - clusterchecks
   - clusterinitlocks
   - clusterlocks
@@ -7639,6 +7779,7 @@ rules:
   - addressleases.hostward.dev
   - agentmoves.hostward.dev
   - agentupgrades.hostward.dev
+  - apiserversets.hostward.dev
   - capabilitycheckpoints.hostward.dev
   - clustercapabilities.hostward.dev
   - clusterchecks.hostward.dev
@@ -7773,6 +7914,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - apiserversets
   - clusterinitlocks
   - clusterlocks
   - hosttasks
@@ -7871,6 +8013,7 @@ rules:
 - apiGroups:
   - hostward.dev
   resources:
+  - apiserversets
   - clusterinitlocks
   - clusterlocks
   - hosttasks

@@ -54,7 +54,12 @@ spec:
                 description: That machine's claim on its host. A later machine of the same name has another.
               chosenEndpoint:
                 type: string
-                description: The address of the cluster's endpoint, if the hub took it from that machine's host.
+                description: The address of the cluster's endpoint, if Hostward 0.1.0 took it from that machine's host.
+              apiProxy:
+                type: boolean
+                description: Whether the nodes reach the API through a proxy on their own loopback, and not at the cluster's
+                  endpoint.
+                default: false
               initialized:
                 type: boolean
                 description: Whether a node has joined. After that, no machine runs `kubeadm init`.

@@ -320,6 +320,11 @@ spec:
                   agentVersion:
                     type: string
                     description: The agent's release.
+                  features:
+                    type: array
+                    items:
+                      type: string
+                    description: What its agent can do that an agent of release 0.1.0 cannot, such as `api-proxy`.
                   hostname:
                     type: string
                     description: The kernel's host name.

@@ -68,7 +68,8 @@ spec:
                     properties:
                       controlPlaneEndpoint:
                         description: "Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info,\
-                          \ says; or, in a\n    cluster that the hub makes, the first control plane's address."
+                          \ says. In a cluster\n    that the hub makes without it, or with `virtualIP`, each node has a proxy\
+                          \ that leads to all control planes."
                         type: object
                         required:
                         - host
@@ -85,6 +86,16 @@ spec:
                             minimum: 1
                             maximum: 65535
                             description: The port.
+                      virtualIP:
+                        type: string
+                        maxLength: 64
+                        x-kubernetes-validations:
+                        - rule: '!self.contains('':'')'
+                          message: 'IPv6 is not supported: write an IPv4 address, such as 10.20.0.5'
+                        - rule: self.contains(':') || self.matches('^(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}$')
+                          message: write an IPv4 address, such as 10.20.0.5
+                        description: A free address on the control planes' network, for clients outside the cluster. One of
+                          them holds it at a time, by keepalived.
                       kubeconfigSecret:
                         type: string
                         maxLength: 253
@@ -225,6 +236,10 @@ spec:
                     x-kubernetes-validations:
                     - rule: has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)
                       message: kubeadm cannot be changed
+                    - rule: '!has(self.virtualIP) || has(self.kubeadm)'
+                      message: virtualIP is only for a cluster that the hub makes
+                    - rule: self.?virtualIP.orValue('') == oldSelf.?virtualIP.orValue('')
+                      message: virtualIP cannot be changed
                     - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
                       message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke
                         the agent

@@ -404,6 +404,9 @@ spec:
                     type: string
                     maxLength: 4096
                     description: The enforcer's client certificate, as PEM. Its key is on the host alone.
+              apiProxyError:
+                type: string
+                description: Why its host's agent cannot keep the API proxy or the virtual IP as they should be.
               queuedToJoin:
                 type: boolean
                 description: Whether it is a control plane whose install waits only for other control planes, or is about

@@ -91,6 +91,9 @@ spec:
                       podNetwork:
                         type: string
                         description: The revision of the host's `pod-network` setting, if it is on a default pod network.
+                      apiProxy:
+                        type: string
+                        description: The revision of the host's `api-proxy` setting, if its node uses that proxy.
                   restoredAt:
                     type: string
                     format: date-time

@@ -26,7 +26,7 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     assert first.sh("command -v containerd runc || cat /proc/sys/net/ipv4/ip_forward") == "0"
     before = [disk(host) for host in lab.hosts]
 
-    assert f"The endpoint {first.address} is an address that host-1 has only on lease" in shop.create().stderr
+    assert f"only on lease: {first.address} of host-1" in shop.create().stderr
     assert "cluster shop exists" in shop.create().stdout
     shop.log_in()
     assert [node["spec"].get("taints") for node in shop.nodes().values()] == [None, None]
@@ -47,6 +47,9 @@ def test_bare_hosts_become_a_cluster_whose_pods_meet_through_a_service_and_come_
     assert "KUBE-SERVICES" in second.sh("iptables-save -t nat")  # kube-proxy's default mode
     runtimes = {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in shop.nodes().values()}
     assert [runtime.startswith("containerd://2.") for runtime in runtimes] == [True]
+
+    assert "server: https://127.0.0.1:7445" in second.read("/etc/kubernetes/kubelet.conf")
+    assert f"server: https://{first.address}:6443" in shop.kubeconfig.read_text()
 
     matrix = Matrix(shop)
     matrix.assert_is(matrix.allow_some())
@@ -94,7 +97,8 @@ def test_behind_nat_a_cluster_is_made_drained_and_upgraded_and_its_network_outla
 def test_of_three_control_planes_one_goes_at_a_time_and_never_with_the_quorum(own_lab):
     lab = own_lab(hosts=3, bare=True)
     shop, (first, second, _) = ProvisionedCluster(lab), lab.hosts
-    assert "workers lose the API while that host is down" in shop.create("--tunnel", control_planes=3).stderr
+    created = shop.create("--tunnel", "--endpoint", first.address, control_planes=3)
+    assert "workers lose the API while that host is down" in created.stderr
 
     with shop.through_proxy():
         assert until(lambda: shop.etcd_members(first.name)) == ["host-1", "host-2", "host-3"]

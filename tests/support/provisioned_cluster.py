@@ -75,8 +75,10 @@ class ProvisionedCluster:
         self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", f"--timeout={minutes}m", timeout=minutes * 60 + 80)
         return self.kubectl("get", "pod", name, "-o", "jsonpath={.status.podIP}").stdout
 
-    def etcd_members(self, node):
+    def etcdctl(self, node, *words):
         keys = "/etc/kubernetes/pki/etcd"
         flags = [f"--cacert={keys}/ca.crt", f"--cert={keys}/peer.crt", f"--key={keys}/peer.key", "-w", "json"]
-        said = self.kubectl("exec", "-n", "kube-system", f"etcd-{node}", "--", "etcdctl", *flags, "member", "list")
-        return sorted(member["name"] for member in json.loads(said.stdout)["members"])
+        return self.kubectl("exec", "-n", "kube-system", f"etcd-{node}", "--", "etcdctl", *flags, *words).stdout
+
+    def etcd_members(self, node):
+        return sorted(member["name"] for member in json.loads(self.etcdctl(node, "member", "list"))["members"])

@@ -34,7 +34,7 @@ class SimulatedHost:
         self.key = key or Ed25519PrivateKey.generate()
         self.instance = secrets.token_hex(8)
         usual = {"hostname": f"h{secrets.token_hex(4)}", "architecture": "amd64", "boot_id": secrets.token_hex(8)}
-        self.facts = pb.Facts(**usual | {"findings": pb.Findings()} | facts)
+        self.facts = pb.Facts(**usual | {"findings": pb.Findings(), "features": protocol.FEATURES} | facts)
         self.clock_offset = 0
         self.name = None
         self.journal = {}

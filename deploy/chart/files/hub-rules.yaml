@@ -78,6 +78,7 @@
   - hostward.dev
   resources:
   - addressleases
+  - apiserversets
   - clusterchecks
   - clusterinitlocks
   - clusterlocks
@@ -169,6 +170,7 @@
   - addressleases.hostward.dev
   - agentmoves.hostward.dev
   - agentupgrades.hostward.dev
+  - apiserversets.hostward.dev
   - capabilitycheckpoints.hostward.dev
   - clustercapabilities.hostward.dev
   - clusterchecks.hostward.dev

@@ -50,6 +50,7 @@
   - apiGroups:
     - hostward.dev
     resources:
+    - apiserversets
     - clusterinitlocks
     - clusterlocks
     - hosttasks
@@ -145,6 +146,7 @@
   - apiGroups:
     - hostward.dev
     resources:
+    - apiserversets
     - clusterinitlocks
     - clusterlocks
     - hosttasks

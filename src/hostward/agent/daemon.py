@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hostward.agent.access.applier import AccessApplier
 from hostward.agent.access.paths import LEDGER
+from hostward.agent.api_proxy.applier import ApiProxyApplier
 from hostward.agent.dhcp.applier import DhcpApplier
 from hostward.agent.enrolment import Enrolment
 from hostward.agent.examination import findings
@@ -58,6 +59,7 @@ async def run_agent(state: StateDir, token_file: Path | None, name: str, environ
             protocol.ACCESS_SETTING: access,
         }
         appliers[protocol.DHCP_SETTING] = DhcpApplier()
+        appliers[protocol.API_PROXY_SETTING] = ApiProxyApplier()
         appliers[protocol.NETWORK_POLICY_SETTING] = enforcer = EnforcerApplier()
         appliers[protocol.POD_NETWORK_SETTING] = PodNetworkApplier(enforcer)
         appliers[protocol.TUNNEL_SETTING] = tunnel = Tunnel()

@@ -4,7 +4,7 @@ import asyncio
 import time
 from pathlib import Path
 
-from hostward.agent import facts
+from hostward.agent import facts, nics
 from hostward.agent.examination import findings
 from hostward.agent.examination.volumes import VolumeNotes
 from hostward.agent.logind import Logind
@@ -33,6 +33,7 @@ class FactReports:
         self._sent_facts = pb.Facts()
         self._sent_clock = 0.0
         self._had_node = False
+        self._addresses: set[str] = set()
 
     def for_proof(self, *, enrols: bool) -> pb.Facts:
         """Return the facts for a new connection's proof."""
@@ -52,7 +53,7 @@ class FactReports:
                 await connection.send(pb.AgentMessage(facts=self._stamp(fresh)))
 
     async def _until_outdated(self) -> None:
-        while not (self._clock_jumped() or self._node_came_or_went()):
+        while not (self._clock_jumped() or self._node_came_or_went() or nics.all_addresses() != self._addresses):
             await asyncio.sleep(2)
 
     def _node_came_or_went(self) -> bool:
@@ -68,6 +69,7 @@ class FactReports:
         return abs(time.time() - time.monotonic() - self._sent_clock) > _CLOCK_JUMP
 
     def _facts(self) -> pb.Facts:
+        self._addresses = nics.all_addresses()
         found = facts.gather()
         found.logind.CopyFrom(self._logind.facts())
         found.footprint.extend(self._record.footprint()[:FOOTPRINT_LIMIT])

@@ -10,7 +10,7 @@ from pathlib import Path
 from hostward import __version__
 from hostward.agent import nics, used_networks
 from hostward.base.files import read_or_empty
-from hostward.wire import builds
+from hostward.wire import builds, protocol
 from hostward.wire import link_pb2 as pb
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -33,6 +33,7 @@ def gather() -> pb.Facts:
     interfaces = list(nics.gather())
     return pb.Facts(
         agent_version=version(),
+        features=protocol.FEATURES,
         hostname=system.nodename,
         architecture=_ARCHITECTURES.get(system.machine, system.machine),
         os=_os_name(),

@@ -43,6 +43,11 @@ def addresses_by_name() -> dict[str, list[str]]:
     return {name: list(found) for name, found in _by_name().items()}
 
 
+def all_addresses() -> set[str]:
+    """Return the addresses of all interfaces. It is cheap enough to be polled."""
+    return {address for found in _addresses().values() for address in found}
+
+
 def _by_name() -> dict[str, dict[str, bool]]:
     addresses = _addresses()
     return {name: addresses[index] for index, name in socket.if_nameindex() if name != "lo"}

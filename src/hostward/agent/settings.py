@@ -101,10 +101,15 @@ class _Setting:
     async def run(self, interval: float) -> None:
         while True:
             due = time.monotonic() + interval
+            if self.report and self.report.error:  # an applier may be due for as long as it fails
+                await self._wait_for_document(min(interval, _POLL_SECONDS))
             while not (self._arrived.is_set() or time.monotonic() >= due or self._applier.is_due()):
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._arrived.wait(), min(interval, _POLL_SECONDS))
+                await self._wait_for_document(min(interval, _POLL_SECONDS))
             await self.apply()
+
+    async def _wait_for_document(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._arrived.wait(), seconds)
 
     def _save(self) -> str:
         """Save the document if it is new. Return why that failed, or ""."""

@@ -7,6 +7,7 @@ from hostward.api.reasons import NextCommand, Reason, healthy, needs_you, under_
 _NOT_REACHED = ("Ready=False", "Reachable=False")
 _NOT_PROVISIONED = ("Provisioned=False",)
 _NOT_ENFORCED = ("NetworkPolicyEnforced=False",)
+_NOT_HELD = ("VirtualIPHeld=False",)
 _GIVE_KUBECONFIG = NextCommand("To give it one", "cluster add {name} --cluster-kubeconfig FILE")
 _UPGRADE_AGENTS = NextCommand("To upgrade the agents", "agents upgrade --all", for_administrator=True)
 
@@ -88,7 +89,7 @@ class ClusterReason(Reason):
     # Warnings about the endpoint of a cluster that the hub provisioned. They do not make it unhealthy.
     ADDRESS_MAY_CHANGE = healthy(
         "AddressMayChange",
-        "The endpoint is an address that a host has only on a DHCP lease.",
+        "The endpoint, or the address of a control plane, is one that a host has only on a DHCP lease.",
         conditions=("EndpointAtRisk=True",),
     )
     ONE_HOSTS_ADDRESS = healthy(
@@ -97,6 +98,31 @@ class ClusterReason(Reason):
         conditions=("EndpointAtRisk=True",),
     )
     NOT_SEEN = healthy("NotSeen", "The hub knows of no risk to the endpoint.", conditions=("EndpointAtRisk=False",))
+
+    # The virtual IP, as the control planes' hosts report their addresses.
+    VIRTUAL_IP_HELD = healthy(
+        "VirtualIPHeld", "One control plane holds the virtual IP.", conditions=("VirtualIPHeld=True",)
+    )
+    VIRTUAL_IP_SETTLING = healthy(
+        "VirtualIPSettling",
+        "For less than three minutes, no control plane or more than one has reported the virtual IP. That is usual "
+        "when it moves.",
+        conditions=_NOT_HELD,
+    )
+    VIRTUAL_IP_UNKNOWN = healthy(
+        "VirtualIPUnknown",
+        "No control plane that is online holds the virtual IP, and some are offline.",
+        conditions=_NOT_HELD,
+    )
+    VIRTUAL_IP_NOT_HELD = needs_you(
+        "VirtualIPNotHeld", "No control plane holds the virtual IP.", state="broken", conditions=_NOT_HELD
+    )
+    VIRTUAL_IP_CONFLICT = needs_you(
+        "VirtualIPConflict",
+        "Several control planes hold the virtual IP, because VRRP does not pass between them.",
+        state="broken",
+        conditions=_NOT_HELD,
+    )
 
     # Network policies on the default pod network.
     ENFORCED = healthy(

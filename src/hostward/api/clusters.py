@@ -7,6 +7,7 @@ from msgspec import Meta, field
 
 from hostward.api import cluster_api
 from hostward.api.cluster_reasons import ClusterReason
+from hostward.api.ipv4 import Address
 from hostward.api.links import Link, MoveAnswer
 from hostward.api.meta import Condition, Model, find_condition
 from hostward.api.names import command_line
@@ -31,6 +32,8 @@ REACHABLE = "Reachable"
 """The condition by which a cluster of Cluster API's says whether the hub can reach it. On any other, Ready does."""
 ENDPOINT_AT_RISK = "EndpointAtRisk"
 """The condition that warns that a cluster's endpoint is an address that may change, or that goes with one host."""
+VIRTUAL_IP_HELD = "VirtualIPHeld"
+"""The condition that says whether exactly one control plane holds a cluster's virtual IP."""
 PROVISIONED = "Provisioned"
 """The condition that says how far the hub is with making or ending a cluster."""
 CLUSTER_UID = "hostward.dev/cluster-uid"
@@ -43,8 +46,8 @@ _Cidr = Annotated[str, Meta(pattern=r"^[0-9]{1,3}([.][0-9]{1,3}){3}/[0-9]{1,2}$"
 
 
 class Endpoint(Model):
-    """Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info, says; or, in a
-    cluster that the hub makes, the first control plane's address."""
+    """Where nodes reach the cluster's API. Left out: where Cluster API's Cluster, or cluster-info, says. In a cluster
+    that the hub makes without it, or with `virtualIP`, each node has a proxy that leads to all control planes."""
 
     host: Annotated[str, Meta(pattern=r"^[-.:0-9A-Za-z]+$", max_length=253)]
     """An address or a DNS name."""
@@ -92,6 +95,8 @@ class HostwardClusterSpec(Model):
             "has(self.kubeadm) == has(oldSelf.kubeadm) && (!has(self.kubeadm) || self.kubeadm == oldSelf.kubeadm)",
             "kubeadm cannot be changed",
         ),
+        Rule("!has(self.virtualIP) || has(self.kubeadm)", "virtualIP is only for a cluster that the hub makes"),
+        Rule("self.?virtualIP.orValue('') == oldSelf.?virtualIP.orValue('')", "virtualIP cannot be changed"),
         Rule(
             "!has(oldSelf.agentKey) || oldSelf.agentKey == '' || has(self.agentKey)",
             "leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent",
@@ -103,6 +108,9 @@ class HostwardClusterSpec(Model):
         ),
     )
     control_plane_endpoint: Endpoint | None = None
+    virtual_ip: Address | None = field(name="virtualIP", default=None)
+    """A free address on the control planes' network, for clients outside the cluster. One of them holds it at a time,
+    by keepalived."""
     kubeconfig_secret: Name | None = None
     """The Secret with its kubeconfig, under the key `value`. Left out: the cluster's name and `-kubeconfig`."""
     failure_domain_label: LabelKey = "topology.kubernetes.io/zone"
@@ -194,6 +202,18 @@ class HostwardCluster(OwnResource):
         return self.spec.kubeadm is not None
 
     @property
+    def asks_for_api_proxy(self) -> bool:
+        """Whether a cluster that is started now gets a proxy on each node. Afterwards its init lock says so."""
+        return self.spec.control_plane_endpoint is None or self.spec.virtual_ip is not None
+
+    @property
+    def outside_endpoint(self) -> Endpoint | None:
+        """The one address of its API for clients outside the cluster, if it has one."""
+        if self.spec.control_plane_endpoint is None and self.spec.virtual_ip:
+            return Endpoint(host=self.spec.virtual_ip, port=API_PORT)
+        return self.spec.control_plane_endpoint
+
+    @property
     def has_default_network(self) -> bool:
         return self.spec.kubeadm is not None and self.spec.kubeadm.pod_network is PodNetwork.DEFAULT
 
@@ -247,4 +267,7 @@ class HostwardCluster(OwnResource):
         enforced = find_condition(self.conditions, POLICY_ENFORCED)
         if enforced and enforced.status == "False" and enforced.reason != ClusterReason.DISABLED:
             return self.health_when_not_ready(enforced)
+        held = find_condition(self.conditions, VIRTUAL_IP_HELD)
+        if held and held.reason in (ClusterReason.VIRTUAL_IP_NOT_HELD, ClusterReason.VIRTUAL_IP_CONFLICT):
+            return self.health_when_not_ready(held)
         return None

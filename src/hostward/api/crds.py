@@ -13,6 +13,7 @@ from msgspec import inspect as types
 
 from hostward.api import cluster_api
 from hostward.api.agents import AgentMove, AgentUpgrade
+from hostward.api.api_servers import ApiServerSet
 from hostward.api.capabilities import CapabilityCheckpoint, ClusterCapability
 from hostward.api.checks import ClusterCheck
 from hostward.api.cluster_locks import ClusterLock
@@ -58,7 +59,7 @@ KINDS: tuple[type[OwnResource], ...] = (
     *(HostPool, HostwardCluster, HostwardMachine, HostTask, NodeMaintenance, ClusterUpgrade, ClusterCheck),
     *(NodeOperation, ClusterLock, UpgradeRun),
     *(HostwardClusterTemplate, HostwardMachineTemplate),
-    *(ClusterInitLock, NodePodRange, HostCheck),
+    *(ClusterInitLock, ApiServerSet, NodePodRange, HostCheck),
     *(HostUser, HostUserID, AccessRoster),
     *_NETWORK_KINDS,
     *(ClusterCapability, CapabilityCheckpoint),

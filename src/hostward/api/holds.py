@@ -92,6 +92,8 @@ class Expected(Model):
     """A digest of the host's SSH accounts."""
     pod_network: str = ""
     """The revision of the host's `pod-network` setting, if it is on a default pod network."""
+    api_proxy: str = ""
+    """The revision of the host's `api-proxy` setting, if its node uses that proxy."""
 
 
 class Hold(Model):

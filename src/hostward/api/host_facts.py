@@ -109,6 +109,8 @@ class Facts(Model):
 
     agent_version: str = ""
     """The agent's release."""
+    features: tuple[str, ...] = ()
+    """What its agent can do that an agent of release 0.1.0 cannot, such as `api-proxy`."""
     hostname: str = ""
     """The kernel's host name."""
     architecture: str = ""

@@ -19,6 +19,8 @@ from hostward.base.json_text import decode_json
 INITIALIZED = "hostward.dev/initialized"
 """Annotation on a cluster: its first node has joined. Set by the hub. It counts only while the cluster has no lock, so
 that a running cluster is never taken for a new one because its lock is late in a cache or in a restore."""
+USES_API_PROXY = "hostward.dev/api-proxy"
+"""Annotation on a cluster: its nodes use the API proxy. Set by the hub, and like the last it stands in for the lock."""
 PREFERRED_FOR_INIT = "hostward.dev/preferred-for-init"
 """Annotation on a control plane's machine: it runs `kubeadm init`, unless the endpoint is another's address."""
 LEGACY_LOCK = "hostward.dev/founding"
@@ -39,7 +41,9 @@ class ClusterInitLockSpec(Model):
     claim: str = ""
     """That machine's claim on its host. A later machine of the same name has another."""
     chosen_endpoint: str = ""
-    """The address of the cluster's endpoint, if the hub took it from that machine's host."""
+    """The address of the cluster's endpoint, if Hostward 0.1.0 took it from that machine's host."""
+    api_proxy: bool = False
+    """Whether the nodes reach the API through a proxy on their own loopback, and not at the cluster's endpoint."""
     initialized: bool = False
     """Whether a node has joined. After that, no machine runs `kubeadm init`."""
 
@@ -94,7 +98,10 @@ def init_state_of(cluster: HostwardCluster, lock: ClusterInitLock | None) -> Ini
     annotations = cluster.metadata.annotations
     if INITIALIZED not in annotations and LEGACY_LOCK in annotations:
         return _read_legacy_lock(cluster)
-    return InitState(ClusterInitLockSpec(initialized=INITIALIZED in annotations))
+    is_initialized = INITIALIZED in annotations
+    return InitState(
+        ClusterInitLockSpec(initialized=is_initialized, api_proxy=is_initialized and USES_API_PROXY in annotations)
+    )
 
 
 class _LegacyLock(msgspec.Struct, rename="camel"):

@@ -108,6 +108,10 @@ class MachineReason(Reason):
         "The cluster's pod or service subnet overlaps a network of the host, or the host has no address that fits "
         "the cluster.",
     )
+    API_PROXY_UNSUPPORTED = needs_you(
+        "ApiProxyUnsupported",
+        "The cluster's nodes use the API proxy, which this host cannot run. Its agent is Intel's, or too old.",
+    )
     NODE_EXISTS = needs_you(
         "NodeExists", "The cluster has a Node with the host's name, which this machine did not create."
     )
@@ -179,6 +183,11 @@ class MachineReason(Reason):
     NODE_MISSING = needs_you("NodeMissing", "The Node was deleted from the cluster.", _DELETE, state="unready")
     ADDRESS_CHANGED = needs_you(
         "AddressChanged", "The host no longer has the address of its node.", _DELETE_IF_RENUMBERED, state="changed"
+    )
+    API_PROXY_FAILING = needs_you(
+        "ApiProxyFailing",
+        "The host's agent cannot keep the API proxy or the virtual IP as they should be. The message says why.",
+        state="broken",
     )
     SUBNET_IN_USE = needs_you(
         "SubnetInUse",

@@ -195,6 +195,8 @@ class HostwardMachineStatus(Status):
     """Whether its Node was last seen to be a control plane."""
     adopted: Adopted | None = None
     enforcer: EnforcerStatus | None = None
+    api_proxy_error: str = ""
+    """Why its host's agent cannot keep the API proxy or the virtual IP as they should be."""
     queued_to_join: bool = False
     """Whether it is a control plane whose install waits only for other control planes, or is about to be sent."""
     node_stays: bool = False

@@ -1,6 +1,6 @@
 """Builds the steps that run `kubeadm init` and `kubeadm join`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import yaml
@@ -62,8 +62,15 @@ class Join:
     configuration: Json = field(default_factory=dict, repr=False)
     """The cluster's ClusterConfiguration."""
     shutdown: Shutdown = field(default_factory=Shutdown)
+    real_servers: Sequence[str] = ()
+    """If `server` is the node's own proxy, the URLs of the servers behind that."""
     control_plane: ControlPlane | None = None
     settings: Settings = field(default_factory=Settings)
+
+    @property
+    def servers_to_reach(self) -> Sequence[str]:
+        """The URLs of which the host must reach one before it is changed."""
+        return self.real_servers or [self.server]
 
     @property
     def secrets(self) -> list[str]:
@@ -80,6 +87,8 @@ class Init:
     control_plane: ControlPlane
     shutdown: Shutdown
     settings: Settings
+    outside_names: Sequence[str] = ()
+    """Further names and addresses for the certificate of every API server."""
 
     @property
     def kubelet(self) -> Json:
@@ -114,13 +123,15 @@ def join(kubelet: Kubelet, cluster: Join) -> list[pb.Step]:
 
 def init(kubelet: Kubelet, first: Init) -> list[pb.Step]:
     """Build the steps of `kubeadm init`."""
-    cluster_config = {
+    cluster_config: Json = {
         "clusterName": first.name,
         "kubernetesVersion": f"v{kubelet.version.removeprefix('v')}",
         "controlPlaneEndpoint": first.endpoint,
         "networking": {"podSubnet": first.cluster.pod_subnet, "serviceSubnet": first.cluster.service_subnet},
         "certificateValidityPeriod": _CERTIFICATE_VALIDITY,
     }
+    if first.outside_names:
+        cluster_config["apiServer"] = {"certSANs": list(first.outside_names)}
     node = _node_config(kubelet, first) | _local_endpoint(first.control_plane)
     node["bootstrapTokens"] = [{"ttl": "1m"}]  # kubeadm insists on one, and each join brings its own
     user_kinds: dict[str, Json] = {kind: {} for kind in first.settings.config if kind.startswith("Kube")}

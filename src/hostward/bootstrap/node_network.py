@@ -23,7 +23,11 @@ class NodeNetwork:
     endpoint: str = ""
     """The name or address of the cluster's API."""
     api_address: str = ""
-    """The endpoint, if that is another address of this host."""
+    """Another address of this host at which its API server is reached, if there is one."""
+    uses_api_proxy: bool = False
+    virtual_ip: str = ""
+    vrrp_address: str = ""
+    """The host's own address on the virtual IP's network."""
     pod_subnet: str = ""
     service_subnet: str = ""
     pod_network: PodNetwork = PodNetwork.NONE
@@ -71,6 +75,7 @@ def open_firewall(network: NodeNetwork, *, control_plane: bool) -> pb.Step:
         "host/open-firewall.sh",
         address=network.address,
         api_address=network.api_address if control_plane else "",
+        vrrp_address=network.vrrp_address if control_plane else "",
         ports=network.ports(control_plane=control_plane),
         pod_subnet=network.pod_subnet,
     )

@@ -9,6 +9,7 @@ from hostward.api.releases import minor_of
 from hostward.bootstrap import steps
 from hostward.bootstrap.distributions import KUBEADM
 from hostward.bootstrap.node_network import NodeNetwork
+from hostward.wire import api_proxy
 from hostward.wire import link_pb2 as pb
 
 NOTE = "Note: "
@@ -38,8 +39,9 @@ class Needs:
     """Cloud-config may itself install a runtime or turn swap off, so only the built-in install is asked for those."""
     control_plane: bool = False
     local_etcd: bool = False
-    server: str = ""
-    """The URL of the API server that the node will join."""
+    servers: Sequence[str] = ()
+    """The URLs of the API servers through which the node can join. One of them must answer."""
+    starts_cluster: bool = False
     prepares: bool = False
     """Whether the install may change the host's kernel settings, swap and firewall."""
     brings_runtime: bool = False
@@ -70,6 +72,7 @@ def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
         "only_if_missing": needs.only_if_missing and bool(needs.version),
         "built_in": needs.built_in,
         "control_plane": needs.control_plane,
+        "starts_cluster": needs.starts_cluster,
         "local_etcd": needs.local_etcd,
         "prepares": needs.prepares,
         "has_artifacts": needs.brings_runtime,
@@ -90,7 +93,9 @@ def step(needs: Needs, *, with_notes: bool = False) -> pb.Step:
         distribution=needs.distribution,
         version=needs.version,
         binaries=needs.binaries,
-        server=needs.server,
+        servers=" ".join(needs.servers),
+        proxy_port=str(api_proxy.PORT) if needs.network.uses_api_proxy else "",
+        virtual_ip=needs.network.virtual_ip if needs.control_plane else "",
         tools=" ".join(tool for tool, last in _LAST_MINOR_TO_NEED.items() if needs.built_in and 0 < minor <= last),
         modules=" ".join(_modules(needs)),
         cgroup_driver="cgroupfs" if needs.kubelet.get("cgroupDriver") == "cgroupfs" else "systemd",

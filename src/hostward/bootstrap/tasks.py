@@ -10,6 +10,7 @@ from hostward.api.hosts import HostWipe
 from hostward.api.machines import Adopted
 from hostward.bootstrap import (
     adoption,
+    api_proxy,
     distributions,
     examination,
     kubeadm,
@@ -27,6 +28,7 @@ from hostward.bootstrap.distributions import KUBEADM
 from hostward.bootstrap.node_network import NodeNetwork
 from hostward.wire import link_pb2 as pb
 from hostward.wire import network_policy
+from hostward.wire.api_proxy import Document as ProxyDocument
 
 _EXTERNAL_ETCD = re.compile(r"^[ \t]++external:", re.MULTILINE)
 _KUBEADM_BY_PATH = re.compile(r"/kubeadm'?[ \t]+'?(init|join)\b")
@@ -47,12 +49,13 @@ def install(
     known_causes: Sequence[str] = (),
     kubelet_config: Json | None = None,
     claim: examination.Claim | None = None,
+    proxy: ProxyDocument | None = None,
 ) -> pb.Task:
     """Build the task that installs a node. With `again`, it first undoes the previous attempt.
 
     With `known_causes` against the host, the preflight fails, and names them along with all that it finds itself.
     `kubelet_config` is that of the cluster which a cloud-config joins, if it could be read.
-    `claim` is given for a host whose clean-up will examine it.
+    `claim` is given for a host whose clean-up will examine it. `proxy` is given for a node that uses the API proxy.
     """
     if isinstance(source, CloudConfig):
         config = source
@@ -77,6 +80,8 @@ def install(
         preparation = rancher.install(node, distribution, config)
         removal = rancher.removal(distribution)
         folders = [*kubelet.FOLDERS, *rancher.FOLDERS]
+    if proxy:  # the agent starts it during the downloads
+        preparation = [api_proxy.turn_on(proxy), *preparation, api_proxy.wait()]
     preparation.insert(0, kubelet.note_state())
     if claim:
         note_start = examination.note_start(claim, may_run_etcd=kubelet.ETCD in folders)
@@ -161,6 +166,8 @@ def clean_up(
     if on_default_network or adopted or wipe is HostWipe.NODE_AND_VOLUMES:
         middle.append(_remove_enforcer())
     is_wipe = bool(adopted) or wipe is HostWipe.NODE_AND_VOLUMES
+    if is_wipe:
+        middle.append(api_proxy.remove())
     middle.append(examination.remove_images(claim.id, history, is_wipe=is_wipe))
     if folders:
         script = steps.script("empty-folders.sh", folders="\n".join(folders))
@@ -229,7 +236,8 @@ def _needs(
         built_in=built_in is not None,
         control_plane=control_plane,
         local_etcd=local_etcd or (built_in is not None and control_plane),
-        server=built_in.server if isinstance(built_in, kubeadm.Join) else "",
+        servers=built_in.servers_to_reach if isinstance(built_in, kubeadm.Join) else (),
+        starts_cluster=isinstance(built_in, kubeadm.Init),
         kubelet=built_in.kubelet if built_in else {},
         cluster=built_in.configuration if built_in else {},
         registration=kubeadm.registration_in(built_in) if built_in else {},

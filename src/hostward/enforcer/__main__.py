@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import socket
 import threading
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from hostward.base.files import read_or_empty, write_atomic
+from hostward.base.systemd import notify
 from hostward.enforcer import ruleset
 from hostward.enforcer.api_client import ApiClient
 from hostward.enforcer.attachments import RESULT_FOLDERS, Attachments
@@ -47,7 +47,7 @@ def main() -> None:
                 print(status.reason, status.message, flush=True)
                 written = status
         if time.monotonic() >= next_sign_of_life:
-            _notify_systemd(b"READY=1\nWATCHDOG=1")
+            notify(os.environ.get("NOTIFY_SOCKET", ""), "READY=1\nWATCHDOG=1")
             next_sign_of_life = time.monotonic() + _WATCHDOG_SECONDS
         time.sleep(_PAUSE_SECONDS)
     raise SystemExit("The thread that reads the cluster has failed.")
@@ -69,12 +69,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--kubernetes", type=Path, default=Path("/etc/kubernetes"), help="kubeadm's folder.")
     parser.add_argument("--cni-results", type=Path, action="append", help="Where the runtime keeps CNI results.")
     return parser
-
-
-def _notify_systemd(message: bytes) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
-            sender.sendto(message, address.replace("@", "\0", 1) if address.startswith("@") else address)
 
 
 if __name__ == "__main__":

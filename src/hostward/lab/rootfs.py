@@ -19,7 +19,7 @@ SUITE = "bookworm"
 PACKAGES = (
     "systemd", "systemd-sysv", "dbus", "libpam-systemd", "openssh-server", "sudo",
     "containerd", "runc", "containernetworking-plugins", "busybox-static",
-    "iproute2", "iptables", "nftables", "iputils-ping", "udhcpc", "dnsmasq-base",
+    "iproute2", "iptables", "nftables", "iputils-ping", "udhcpc", "dnsmasq-base", "keepalived",
     "curl", "ca-certificates", "procps", "less", "faketime",
     "cloud-init", "fdisk", "e2fsprogs", "systemd-timesyncd",
 )  # fmt: skip

@@ -144,7 +144,7 @@ class Ping(_message.Message):
     def __init__(self, number: _Optional[int] = ...) -> None: ...
 
 class Facts(_message.Message):
-    __slots__ = ("unix_time", "agent_version", "hostname", "architecture", "os", "kernel", "boot_id", "machine_id", "cpus", "cpu_model", "memory_bytes", "disks", "nics", "smbios", "footprint", "record", "logind", "free_mib", "cgroup_version", "used_networks", "link_address", "damaged_files", "findings")
+    __slots__ = ("unix_time", "agent_version", "hostname", "architecture", "os", "kernel", "boot_id", "machine_id", "cpus", "cpu_model", "memory_bytes", "disks", "nics", "smbios", "footprint", "record", "logind", "free_mib", "cgroup_version", "used_networks", "link_address", "damaged_files", "findings", "features")
     UNIX_TIME_FIELD_NUMBER: _ClassVar[int]
     AGENT_VERSION_FIELD_NUMBER: _ClassVar[int]
     HOSTNAME_FIELD_NUMBER: _ClassVar[int]
@@ -168,6 +168,7 @@ class Facts(_message.Message):
     LINK_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     DAMAGED_FILES_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
     unix_time: int
     agent_version: str
     hostname: str
@@ -191,7 +192,8 @@ class Facts(_message.Message):
     link_address: str
     damaged_files: _containers.RepeatedScalarFieldContainer[str]
     findings: Findings
-    def __init__(self, unix_time: _Optional[int] = ..., agent_version: _Optional[str] = ..., hostname: _Optional[str] = ..., architecture: _Optional[str] = ..., os: _Optional[str] = ..., kernel: _Optional[str] = ..., boot_id: _Optional[str] = ..., machine_id: _Optional[str] = ..., cpus: _Optional[int] = ..., cpu_model: _Optional[str] = ..., memory_bytes: _Optional[int] = ..., disks: _Optional[_Iterable[_Union[Disk, _Mapping]]] = ..., nics: _Optional[_Iterable[_Union[Nic, _Mapping]]] = ..., smbios: _Optional[_Union[Smbios, _Mapping]] = ..., footprint: _Optional[_Iterable[str]] = ..., record: _Optional[str] = ..., logind: _Optional[_Union[Logind, _Mapping]] = ..., free_mib: _Optional[int] = ..., cgroup_version: _Optional[int] = ..., used_networks: _Optional[_Iterable[_Union[UsedNetwork, _Mapping]]] = ..., link_address: _Optional[str] = ..., damaged_files: _Optional[_Iterable[str]] = ..., findings: _Optional[_Union[Findings, _Mapping]] = ...) -> None: ...
+    features: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, unix_time: _Optional[int] = ..., agent_version: _Optional[str] = ..., hostname: _Optional[str] = ..., architecture: _Optional[str] = ..., os: _Optional[str] = ..., kernel: _Optional[str] = ..., boot_id: _Optional[str] = ..., machine_id: _Optional[str] = ..., cpus: _Optional[int] = ..., cpu_model: _Optional[str] = ..., memory_bytes: _Optional[int] = ..., disks: _Optional[_Iterable[_Union[Disk, _Mapping]]] = ..., nics: _Optional[_Iterable[_Union[Nic, _Mapping]]] = ..., smbios: _Optional[_Union[Smbios, _Mapping]] = ..., footprint: _Optional[_Iterable[str]] = ..., record: _Optional[str] = ..., logind: _Optional[_Union[Logind, _Mapping]] = ..., free_mib: _Optional[int] = ..., cgroup_version: _Optional[int] = ..., used_networks: _Optional[_Iterable[_Union[UsedNetwork, _Mapping]]] = ..., link_address: _Optional[str] = ..., damaged_files: _Optional[_Iterable[str]] = ..., findings: _Optional[_Union[Findings, _Mapping]] = ..., features: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Findings(_message.Message):
     __slots__ = ("node", "volumes", "accounts", "more_volumes", "claim")

@@ -20,9 +20,14 @@ DHCP_SETTING = "dhcp"
 TUNNEL_SETTING = "tunnel"
 POD_NETWORK_SETTING = "pod-network"
 NETWORK_POLICY_SETTING = "network-policy"
+API_PROXY_SETTING = "api-proxy"
 MOVE_SETTING = "hub-move"
 UNKNOWN_SETTING = "This agent is too old to know this setting."
 """The message that goes with `SettingReport.UNKNOWN_SETTING`. Agents of release 0.1.0 send only this message."""
+
+API_PROXY_FEATURE = "api-proxy"
+FEATURES = (API_PROXY_FEATURE,)
+"""What this agent can do, where the hub must know that before it asks. Agents of release 0.1.0 have none of it."""
 
 CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     # Each side pings after 30 s of quiet and waits 10 s, so a silent cut is noticed within 40 s.
@@ -50,3 +55,5 @@ def revision_of(document: bytes) -> str:
 
 ENFORCER_UNIT = "hostward-network-policy.service"
 """Defined here so that an agent can look for the unit without loading the models of `network_policy`."""
+API_PROXY_SERVERS_FILE = "/etc/hostward-api-proxy.conf"
+"""Defined here for the same reason."""

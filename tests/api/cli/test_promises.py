@@ -210,7 +210,8 @@ async def test_a_dry_run_warns_of_three_control_planes_behind_one_address(site):
     await site.open_pool()
     hosts = [await site.enrol(nics=[pb.Nic(name="eth0", addresses=[f"127.0.8.{last}/24"])]) for last in (1, 2, 3)]
     create = ["cluster", "create", "shop", "--hosts", ",".join(each.name for each in hosts), "--control-planes", "3"]
-    warned = await site.cli(*create, "--dry-run", "-o", "yaml")
+    assert (await site.cli(*create, "--dry-run")).err == ""
+    warned = await site.cli(*create, "--endpoint", "127.0.8.1", "--dry-run", "-o", "yaml")
     assert (warned.code, f"{hosts[0].name}'s own address" in warned.err) == (0, True), warned
     assert (await site.cli(*create, "--dry-run", "--endpoint", "api.invalid")).err == ""
     assert await site.get(HostwardCluster, "shop") is None

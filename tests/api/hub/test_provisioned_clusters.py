@@ -1,7 +1,6 @@
 """Clusters that the hub makes, up to where a real kubeadm would take over."""
 
 import contextlib
-import itertools
 import json
 import re
 from datetime import timedelta
@@ -21,42 +20,15 @@ from hostward.base.clock import now
 from hostward.hub.workloads import authority
 from hostward.kube.errors import Conflict, Invalid
 from hostward.wire import link_pb2 as pb
+from tests.support import new_cluster
 from tests.support.admission import refused_deletion
-from tests.support.hub import free_port, with_defaults
+from tests.support.hub import free_port
 from tests.support.hub_site import message_of, reason_of
-from tests.support.objects import release
+from tests.support.new_cluster import VERSION, create, files_for
 from tests.support.simulated_host import State
 from tests.support.waiting import eventually
 
-VERSION = "1.77.1"
-_NUMBERS = itertools.count(10)
-
-
-@pytest.fixture
-async def hosts(site):
-    """Enrol three simulated hosts. Their addresses are on loopback, where no API server answers."""
-    await site.open_pool()
-    stored = await site.client.create(release(f"v{VERSION}", site.team))
-    found = []
-    for address in (f"127.0.9.{next(_NUMBERS)}" for _ in range(3)):
-        found.append(
-            await site.enrol(nics=[pb.Nic(name="eth0", addresses=[f"{address}/24"], dynamic=[f"{address}/24"])])
-        )
-        found[-1].address, found[-1].install_ends = address, State.RUNNING
-    yield found
-    await site.client.delete(stored)
-
-
-def create(site, hosts, *flags):
-    names = ", ".join(simulated.name.upper() for simulated in hosts)
-    return site.cli(
-        "cluster", "create", "shop", "--no-wait", *with_defaults(flags, {"--hosts": names, "--version": VERSION})
-    )
-
-
-async def files_for(simulated):
-    (task,) = await eventually(lambda: simulated.got("task"))
-    return {step.write_file.path: step.write_file.content for step in task.steps}
+hosts = new_cluster.hosts
 
 
 async def test_the_host_with_the_endpoint_starts_it_with_the_hubs_keys_and_the_others_wait(site, hosts, tmp_path):
@@ -99,8 +71,9 @@ async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_n
     assert deleted.code == 0, deleted.err
     flags = ("--cluster", "shop", "--host", hosts[1].name, "--control-plane", "--version", VERSION, "--no-wait")
     assert (await site.cli("machine", "create", *flags)).code == 0
-    assert f"{hosts[1].address}:6443".encode() in (await files_for(hosts[1]))["/etc/kubernetes/hostward-join.yaml"]
-    assert (await site.get(ClusterInitLock, "shop")).spec.chosen_endpoint == hosts[1].address
+    assert f"{hosts[1].address}:6443 local".encode() in (await files_for(hosts[1]))["/etc/hostward-api-proxy.conf"]
+    login = f"https://{hosts[1].address}:6443".encode()
+    await site.until(Secret, "shop-kubeconfig", lambda found: login in found.data["value"])
 
     async def lose_the_ca():
         """The hub may put its finalizer back at any moment."""
@@ -114,7 +87,7 @@ async def test_another_host_starts_it_if_the_first_is_deleted_and_a_lost_ca_is_n
     assert await site.get(Secret, "shop-ca") is None
 
 
-async def test_a_replace_with_the_first_manifest_keeps_the_init_lock_and_the_chosen_endpoint(site, hosts, kubectl):
+async def test_a_replace_with_the_first_manifest_keeps_the_init_lock(site, hosts, kubectl):
     manifests = yaml.safe_load_all((await create(site, hosts, "--dry-run", "-o", "yaml")).out)
     objects = [each for manifest in manifests for each in manifest.get("items", [manifest])]
     await create(site, hosts)
@@ -133,12 +106,13 @@ async def test_a_replace_with_the_first_manifest_keeps_the_init_lock_and_the_cho
 async def test_the_hubs_login_renews_itself_and_deleting_the_resource_takes_all_back(site, hosts):
     await create(site, hosts)
     await files_for(hosts[0])
-    cluster, keys = await site.get(HostwardCluster, "shop"), await site.get(Secret, "shop-ca")
-    expired = authority.hub_login(cluster, keys, b"", now() - timedelta(days=100))
+    await site.until(Secret, "shop-kubeconfig", bool)
+    server, keys = authority.any_server_at(f"https://{hosts[0].address}:6443"), await site.get(Secret, "shop-ca")
+    expired = authority.hub_login("shop", server, keys, b"", now() - timedelta(days=100))
     await site.change(Secret, "shop-kubeconfig", data={"value": expired})
     await site.change(HostwardCluster, "shop", metadata={"annotations": {"look": "again"}})
     renewed = (await site.until(Secret, "shop-kubeconfig", lambda found: found.data["value"] != expired)).data["value"]
-    assert authority.hub_login(cluster, keys, renewed, now() + timedelta(days=29)) == renewed
+    assert authority.hub_login("shop", server, keys, renewed, now() + timedelta(days=29)) == renewed
     assert "--ttl must be" in (await site.cli("cluster", "kubeconfig", "shop", "--ttl", "31d")).error(2)
 
     await site.client.delete(await site.change(HostwardCluster, "shop", spec={"protected": False}))
@@ -331,7 +305,7 @@ async def test_nodes_take_the_network_that_the_hosts_share_or_the_one_that_is_na
     files = await files_for(hosts[0])
     node, whole = yaml.safe_load_all(files["/etc/kubernetes/hostward-join.yaml"])
     assert node["localAPIEndpoint"]["advertiseAddress"] == hosts[0].address
-    assert whole["controlPlaneEndpoint"] == f"{hosts[0].address}:6443"
+    assert whole["controlPlaneEndpoint"] == "127.0.0.1:7445"
     assert f"--node-ip={hosts[0].address} ".encode() in files["/etc/systemd/system/kubelet.service.d/10-kubeadm.conf"]
 
 

@@ -15,7 +15,6 @@ async def test_a_host_without_nft_says_so_and_starts_no_pod_unless_enforcement_i
     monkeypatch.setattr(programs, "find", lambda program: None)
     monkeypatch.setattr(overlay, "CNI_FILE", tmp_path / "absent")
     monkeypatch.setattr(overlay, "apply", kept.append)
-    monkeypatch.setattr(applier, "_RETRY_SECONDS", 0)
     network = pod_network.Network("10.244.0.0/16", pod_network.Member("10.244.0.0/24", "10.0.0.1"), ())
     enforcer = EnforcerApplier()
     pods = applier.PodNetworkApplier(enforcer)

@@ -18,7 +18,7 @@ REFUSED = 7, "* connect to 10.0.0.1 port 6443 failed: Connection refused\ncurl: 
 def test_a_timeout_is_retried_unless_the_install_cannot_go_on_anyway(tmp_path, failure, lacks, waits):
     script = steps.script("preflight/cluster.sh")
     given = f"""
-        server=there lacks={lacks}
+        servers=there lacks={lacks}
         lack() {{ lacks="$lacks$*"; }}
         sleep() {{ touch mended; }}
         curl() {{ [ -e mended ] || {{ echo '{failure[1]}' >&2; return {failure[0]}; }}; }}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostward.api.host_facts import Facts, Nic
-from hostward.hub.runtime.node_addresses import Neighbours, choose_endpoint, choose_node_address, kubelet_finds
+from hostward.hub.runtime.node_addresses import Neighbours, choose_external_address, choose_node_address, kubelet_finds
 
 
 def facts(*addresses, link=""):
@@ -49,17 +49,17 @@ def test_a_node_gets_an_address_on_the_network_that_the_hosts_share(hosts, more,
 
 
 @pytest.mark.parametrize(
-    ("hosts", "hub_dials_it", "endpoint"),
+    ("hosts", "endpoint"),
     [
-        (VAGRANT, True, "192.168.56.11"),
-        (RENTED, True, "203.0.113.5"),
-        (RENTED, False, "10.1.0.5"),
-        (WITH_STORAGE, True, "10.9.0.5"),
-        ((WITH_STORAGE[0], facts("10.1.0.6/24*")), True, "10.1.0.5"),
+        (VAGRANT, "192.168.56.11"),
+        (RENTED, "203.0.113.5"),
+        (WITH_STORAGE, "10.9.0.5"),
+        ((WITH_STORAGE[0], facts("10.1.0.6/24*")), "10.1.0.5"),
     ],
 )
-def test_the_endpoint_is_one_that_both_the_hub_and_the_nodes_reach(hosts, hub_dials_it, endpoint):
-    assert choose_endpoint(hosts[0], Neighbours(hosts[1:]), hub_dials_it=hub_dials_it) == endpoint
+def test_the_hub_dials_a_control_plane_at_an_address_that_it_can_reach(hosts, endpoint):
+    neighbours = Neighbours(hosts[1:])
+    assert choose_external_address(hosts[0], neighbours, choose_node_address(hosts[0], neighbours)) == endpoint
 
 
 def test_a_lone_host_with_a_public_address_does_not_take_that_of_the_hubs_vpn():

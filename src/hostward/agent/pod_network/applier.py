@@ -1,6 +1,5 @@
 """Applies the `pod-network` setting. The rest is imported on first use, to save memory on other hosts."""
 
-import asyncio
 from typing import TYPE_CHECKING
 
 from hostward.agent.pod_network.enforcer_applier import EnforcerApplier
@@ -10,8 +9,6 @@ from hostward.base.json_text import decode_json
 
 if TYPE_CHECKING:
     from hostward.wire.pod_network import Document
-
-_RETRY_SECONDS = 2
 
 
 class PodNetworkApplier:
@@ -36,16 +33,9 @@ class PodNetworkApplier:
 
             self._failed = True
             if self._document.network and not overlay.lets_pods_start():
-                await self._wait_for_enforcer()
+                await self._enforcer.load_first_rules()
             await in_thread(overlay.apply, self._document.network)
             self._failed = False
-
-    async def _wait_for_enforcer(self) -> None:
-        try:
-            await self._enforcer.load_first_rules()
-        except (HostwardError, OSError):
-            await asyncio.sleep(_RETRY_SECONDS)  # it is tried again as soon as this returns
-            raise
 
     def is_due(self) -> bool:
         """Return whether the last apply failed. At boot, the host may get its address after the agent has started."""

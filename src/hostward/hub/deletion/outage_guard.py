@@ -40,9 +40,10 @@ async def refuse_outage(
         going = {each.status.node for each in control_planes if each.cluster_name == name}
         team = await client.list(HostwardMachine, namespace)
         gone = quorum.being_wiped(each for each in team if each.cluster_name == name)
+        init = init_state_of(cluster, await client.get(ClusterInitLock, name, namespace))
         try:
             async with connect(cluster) as workload:
-                nodes, endpoints = await workload.list(Node), await endpoints_of(cluster, workload.access)
+                nodes, endpoints = await workload.list(Node), await endpoints_of(cluster, init, workload.access)
                 members = await Etcd(workload, nodes, going | gone).members()
         except HostwardError as error:
             if isinstance(error, KubeconfigMissing) or not hub_checks:
@@ -51,9 +52,7 @@ async def refuse_outage(
             continue
         lock = await client.get(ClusterLock, name, namespace)
         slots = lock.spec.slots if lock else ()
-        first_node = quorum.first_node_of(
-            init_state_of(cluster, await client.get(ClusterInitLock, name, namespace)), team
-        )
+        first_node = quorum.first_node_of(init, team)
         objection = quorum.objection(going, gone, nodes, members, endpoints, slots, first_node)
         if objection and objection.reason != quorum.OTHER_DELETION:
             whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.is_provisioned_by_hub else ""

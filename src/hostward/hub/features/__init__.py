@@ -6,6 +6,7 @@ FEATURES = (
     "pools",
     "networks",
     "clusters",
+    "failover",
     "releases",
     "machines",
     "operations",

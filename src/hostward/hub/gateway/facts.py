@@ -55,6 +55,7 @@ def facts_of(reported: pb.Facts) -> Facts:
     board = reported.smbios
     return Facts(
         agent_version=clean_text(reported.agent_version),
+        features=tuple(clean_text(name)[:32] for name in reported.features[:LISTED_LIMIT]),
         hostname=clean_text(reported.hostname),
         architecture=clean_text(reported.architecture),
         os=clean_text(reported.os),

@@ -20,7 +20,7 @@ def neighbours_in(caches: Caches, cluster: HostwardCluster, host: Host, init: In
             hosts.append(other.status.facts)
             node_addresses += filter(None, [machine.status.node_address])
     own, endpoint = cluster.spec.kubeadm, cluster.spec.control_plane_endpoint
-    given = endpoint.host if endpoint else ""
+    given = cluster.spec.virtual_ip or (endpoint.host if endpoint else "")
     if own and given == init.lock.chosen_endpoint:
         given = ""
     return Neighbours(hosts, node_addresses, given, (own and own.node_network) or "")

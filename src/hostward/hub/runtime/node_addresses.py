@@ -75,21 +75,26 @@ def choose_node_address(facts: Facts, neighbours: Neighbours) -> str:
     return str(max(usable, key=rank).ip) if usable else ""
 
 
-def choose_endpoint(facts: Facts, neighbours: Neighbours, *, hub_dials_it: bool) -> str:
-    """Give the address of a new cluster's API, on its first control plane.
+def choose_external_address(facts: Facts, neighbours: Neighbours, node_address: str) -> str:
+    """Give the address at which the hub dials a control plane's API server.
 
     The hub may have no way into the nodes' network. So the address from which the host dials the hub comes first, if
-    the other hosts can reach that too.
+    it has the default route or all hosts share its network, and if no other host has it.
     """
-    node_address = choose_node_address(facts, neighbours)
     others = [_addresses_of(each) for each in neighbours.hosts]
     for interface, is_routed in interfaces_of(facts).items():
-        if not (node_address and hub_dials_it and str(interface.ip) == facts.link_address):
+        if str(interface.ip) != facts.link_address:
             continue
         is_unique = not any(interface.ip in addresses for addresses in others)
         if is_unique and (is_routed or all(_contains_any(interface.network, addresses) for addresses in others)):
             return facts.link_address
     return node_address
+
+
+def address_on_network_of(facts: Facts, other: str) -> str:
+    """Give the host's own address on the network that another address is in. It is empty if the host has none."""
+    wanted = IPv4Address(other)
+    return next((str(each.ip) for each in interfaces_of(facts) if wanted in each.network and each.ip != wanted), "")
 
 
 def kubelet_finds(facts: Facts, address: str) -> bool:

@@ -10,7 +10,7 @@ from hostward.api.hosts import Host
 from hostward.base.errors import InputError
 from hostward.base.text import quoted
 from hostward.hub.runtime.host_addresses import own_addresses
-from hostward.hub.runtime.node_addresses import Neighbours, interfaces_of
+from hostward.hub.runtime.node_addresses import Neighbours, address_on_network_of, interfaces_of
 
 _PREFIX_LENGTHS = {"pod": range(8, 25), "service": range(12, 29)}
 _PRIVATE_BLOCKS = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
@@ -86,6 +86,25 @@ def refusals_of_new_node(host: Host, pods: str, services: str, node_addresses: S
         if not (leads_to_the_cluster or any(_is_in(address, each.used) for address in node_addresses)):
             refusals.append(f"{each.sentence} A cluster's ranges cannot change, so renumber that, or use another host.")
     return refusals
+
+
+def refusals_of_virtual_ip(host: Host, virtual_ip: str, *, is_control_plane: bool) -> list[str]:
+    """Name what the host's network has against a cluster's virtual IP."""
+    address, facts = IPv4Address(virtual_ip), host.status.facts
+    uses = [f"an address of host {host.name}" for each in interfaces_of(facts) if each.ip == address]
+    uses += [
+        _USES[each.use].format(host=host.name, interface=each.interface)
+        for each in facts.used_networks
+        if each.cidr.removesuffix("/32") == virtual_ip and each.use in ("Gateway", "Resolver", "Hub")
+    ]
+    for network in (each.network for each in interfaces_of(facts) if each.network.num_addresses > 2):
+        if address in (network.network_address, network.broadcast_address):
+            uses.append(f"the first or last address of the network {network}")
+    if uses:
+        return [f"The virtual IP {virtual_ip} is {uses[0]}. It must be an address that nothing uses."]
+    if is_control_plane and not address_on_network_of(facts, virtual_ip):
+        return [f"Host {host.name} is on no network that has the virtual IP {virtual_ip}, so it cannot hold it."]
+    return []
 
 
 def why_no_address(host: Host, neighbours: Neighbours) -> str:

@@ -119,6 +119,7 @@ class Workloads:
         if cluster not in self._open or self._open[cluster].connection != connection:
             await self.drop(cluster)
             self._open[cluster] = Workload(connection, on_node, self._before_write)
+        self._open[cluster].connection = connection
         self._open[cluster].client.expected_uid = connection.cluster_uid
         return self._open[cluster]
 

@@ -17,7 +17,7 @@ STANDARD_LIBRARY = "lib/python3.12"
 SITE_PACKAGES = f"{STANDARD_LIBRARY}/site-packages"
 
 _HERE = Path(__file__).parent
-_OWN_PACKAGES = ("base", "wire", "link", "agent", "enforcer")
+_OWN_PACKAGES = ("base", "wire", "link", "agent", "enforcer", "api_proxy")
 _HUB_ONLY_FILES = ("southbound*",)
 _WHEELS = ("grpcio", "protobuf", "cryptography", "msgspec")
 _NEEDED_BY_WHEELS = ("cffi", "pycparser", "typing-extensions")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from hostward.api import rosters
 from hostward.api.agents import AgentMove, AgentMoveSpec, AgentUpgrade, AgentUpgradePhase, AgentUpgradeStatus
+from hostward.api.api_servers import ApiServer, ApiServerSet, ApiServerSetSpec
 from hostward.api.capabilities import ClusterCapability, ClusterCapabilitySpec, Uninstall
 from hostward.api.clusters import HostwardClusterSpec, KubeadmCluster
 from hostward.api.holds import (
@@ -175,6 +176,15 @@ def test_a_node_keeps_the_peers_that_joined_its_pod_network_after_the_backup():
     document = b'{"version":1,"network":{"subnet":"10.244.0.0/16","own":["10.244.0.0/24","10.0.0.1"],"others":[%s]}}'
     reports = (revision_of(document % others) for others in (b"", b'["10.244.1.0/24","10.0.0.2"]'))
     assert [judged(hold, pb.SettingReport(name="pod-network", revision=r)) for r in reports] == [None, "NodesChanged"]
+
+
+def test_a_node_keeps_the_control_planes_that_joined_after_the_backup():
+    server = ApiServer(machine="first", address="10.0.0.1", external_address="10.0.0.1", joined=True)
+    servers = ApiServerSet(metadata=objects.cluster().metadata, spec=ApiServerSetSpec(servers=(server,)))
+    hold, *_ = holds_of(objects.host(**objects.CLAIMED), objects.machine(provider_id="p"), objects.cluster(), servers)
+    document = b'{"version":1,"servers":["%s:6443"],"local":null,"virtual_ip":null}'
+    reports = (revision_of(document % address) for address in (b"10.0.0.1", b"10.0.0.2"))
+    assert [judged(hold, pb.SettingReport(name="api-proxy", revision=r)) for r in reports] == [None, "NodesChanged"]
 
 
 def test_no_cause_of_a_hold_hides_another():

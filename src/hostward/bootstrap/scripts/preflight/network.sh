@@ -8,6 +8,18 @@ if [ "$pod_network" = Default ]; then
     fi
 fi
 
+if [ -n "$virtual_ip" ]; then
+    needs_program keepalived "for the cluster's virtual IP"
+    # Whatever has the address answers ARP for it, even if it drops the connection.
+    if [ -n "$starts_cluster" ] && has ip && has curl; then
+        ip neigh flush to "$virtual_ip" 2>/dev/null
+        curl -q -sk --noproxy '*' -m 1 -o /dev/null --url "https://$virtual_ip:6443/livez"
+        holder=$(ip neigh show to "$virtual_ip" | sed -n 's/.* lladdr \([^ ]*\) .*/\1/p')
+        [ -z "$holder" ] ||
+            lack "The virtual IP $virtual_ip is in use, by $holder. Free it, or create the cluster again with another --virtual-ip."
+    fi
+fi
+
 if [ -n "$built_in" ] && [ -z "$own_resolver" ] && ! resolver_file >/dev/null && [ -n "$(nameservers /etc/resolv.conf)" ]; then
     lack "/etc/resolv.conf names only a resolver on loopback, which pods cannot reach. Add the one behind it:" \
         "echo nameserver ADDRESS >>/etc/resolv.conf"

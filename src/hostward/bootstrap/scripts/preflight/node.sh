@@ -30,6 +30,7 @@ elif grep -qs kubepods /proc/[0-9]*/cgroup; then
 else
     is_node=
 fi
+[ -n "$is_node" ] || [ -z "$proxy_port" ] || needs_port "$proxy_port" "the proxy to the cluster's API"
 if [ -z "$is_node" ] && [ -n "$local_etcd" ]; then
     [ ! -e /var/lib/etcd/member ] ||
         lack "/var/lib/etcd holds the data of another etcd. Move it away: mv /var/lib/etcd /var/lib/etcd.old"
@@ -70,7 +71,7 @@ if [ -n "$binaries" ]; then
     fi
 fi
 if [ -n "$uses_default_plugin_folder" ] && ! is_writable /usr/libexec/kubernetes/kubelet-plugins/volume/exec; then
-    [ -z "$server" ] && where=--kubeadm-config || where="the cluster's ConfigMap kubeadm-config"
+    [ -z "$servers" ] && where=--kubeadm-config || where="the cluster's ConfigMap kubeadm-config"
     lack "/usr/libexec is read-only, and the controller manager needs a folder there. In $where, give" \
         "controllerManager.extraArgs the flag flex-volume-plugin-dir, with a folder such as /opt/libexec/kubernetes"
 fi

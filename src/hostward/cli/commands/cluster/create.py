@@ -11,6 +11,7 @@ from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import (
     ENDPOINT_AT_RISK,
     PROVISIONED,
+    VIRTUAL_IP_HELD,
     HostwardCluster,
     HostwardClusterSpec,
     KubeadmCluster,
@@ -51,7 +52,11 @@ async def create(
         str | None, Option(help="The Kubernetes release. Default: the stable one, or else the newest registered.")
     ] = None,
     endpoint: Annotated[
-        str | None, Option(metavar="HOST[:PORT]", help="Where nodes reach the API. Default: the first host's address.")
+        str | None,
+        Option(metavar="HOST[:PORT]", help="Your load balancer for the API. Default: each node has its own proxy."),
+    ] = None,
+    virtual_ip: Annotated[
+        str | None, Option(metavar="IP", help="A free address that the control planes share, for outside clients.")
     ] = None,
     tunnel: Annotated[bool, Option("--tunnel", help="Reach its API over the hosts' links, as behind NAT.")] = False,
     pod_network: Annotated[str, Option(metavar="default|none|FILE", help="FILE is a manifest to apply.")] = "default",
@@ -93,6 +98,7 @@ async def create(
     spec = HostwardClusterSpec(
         kubeadm=kubeadm,
         control_plane_endpoint=actions.parse_endpoint(endpoint),
+        virtual_ip=actions.parse_virtual_ip(virtual_ip),
         access="tunnel" if tunnel else "direct",
         protected=protect or None,
     )
@@ -123,6 +129,17 @@ def _obstacle_of(host: Host, pool: Key) -> str | None:
     is_in_pool = host.spec.pool is not None and host.spec.pool.key == pool
     obstacle = selection.idle_obstacle(host) if is_in_pool else selection.obstacle(host)
     return obstacle or selection.findings_obstacle(host, pool.namespace, installs=True)
+
+
+def _judge_virtual_ip(_: str, found: HostwardCluster | None) -> Verdict:
+    if found is None or found.deleting:
+        return Failed("It was deleted.")
+    held = find_condition(found.status.conditions, VIRTUAL_IP_HELD)
+    if held and held.status == "True":
+        return Done(held.message)
+    if held and held.reason in (ClusterReason.VIRTUAL_IP_NOT_HELD, ClusterReason.VIRTUAL_IP_CONFLICT):
+        return Failed(held.message)
+    return Waiting(held.message if held else "")
 
 
 async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], seconds: float, warned: str) -> None:
@@ -158,6 +175,8 @@ async def _follow(store: Store, cluster: HostwardCluster, machines: list[str], s
         await follow(store, HostwardMachine, machines[:1], judge_machine, seconds)
         await follow(store, HostwardMachine, machines[1:], judge_machine, seconds)
     await follow(store, HostwardCluster, [cluster.name], judge_cluster, seconds)
+    if cluster.spec.virtual_ip:
+        await follow(store, HostwardCluster, [cluster.name], _judge_virtual_ip, seconds)
     if has_no_pod_network:  # a machine's own check waits for a pod network, but the kubelets can be tested now
         checked = await run_check(store, new_check(cluster, [], patience="1m"), seconds)
         if checked.has_failed:

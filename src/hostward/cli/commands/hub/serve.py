@@ -15,6 +15,7 @@ from hostward.api.hub_address import PublishedAddress
 from hostward.api.selectors import parse_labels
 from hostward.base.errors import InputError
 from hostward.base.net import clean_host, host_port
+from hostward.base.systemd import notify
 from hostward.cli import paths
 from hostward.cli.commands.hub import flags, southbound
 from hostward.cli.commands.hub.log import LogFormat, announce, logging_as
@@ -22,7 +23,6 @@ from hostward.cli.options import checked_name
 from hostward.cli.shared.server_process import allow_many_connections, prepare_for_grpc
 from hostward.hub.runtime.addresses import LOOPBACK
 from hostward.hub.runtime.scope import Scope
-from hostward.install.service.notify import notify_ready
 
 if TYPE_CHECKING:
     from hostward.hub.main import HubOptions
@@ -144,7 +144,7 @@ def _serve(options: "HubOptions", ca_secret: str | None, form: LogFormat) -> Non
             lines.append(f"For kubectl: export KUBECONFIG={store.data_dir / 'kubeconfig'}")
         for line in (*lines, "Next, in another terminal: hostward token create"):
             announce(form, line)
-        notify_ready(systemd, lines[0])
+        notify(systemd, f"READY=1\nSTATUS={lines[0]}")
 
     async def run() -> None:
         if ca_secret and not isinstance(store, Embedded):

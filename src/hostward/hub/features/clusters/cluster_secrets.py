@@ -22,13 +22,13 @@ async def ensure_keys(client: Client, cluster: HostwardCluster, *, in_use: bool)
     return keys
 
 
-async def ensure_hub_login(client: Client, cluster: HostwardCluster, keys: Secret) -> None:
-    """Create the hub's kubeconfig for the cluster, or renew it if it is due or names another endpoint."""
+async def ensure_hub_login(client: Client, cluster: HostwardCluster, server: dict[str, str], keys: Secret) -> None:
+    """Create the hub's kubeconfig for the cluster, or renew it if it is due or names another server."""
     secret = await client.get(Secret, cluster.secret_name, cluster.namespace)
     if secret and not _was_made_for(secret, cluster):
         raise HostwardError(f"The Secret {secret.name} is in the way of the hub's login. Delete it.")
     stored = secret.data.get(SECRET_KEY, b"") if secret else b""
-    data = {SECRET_KEY: authority.hub_login(cluster, keys, stored, now())}
+    data = {SECRET_KEY: authority.hub_login(cluster.name, server, keys, stored, now())}
     if secret is None:
         await client.create(_new_secret(cluster, cluster.secret_name, data))
     elif data[SECRET_KEY] != stored:

@@ -1,4 +1,4 @@
-"""Chooses the machine that runs `kubeadm init` and the cluster's endpoint, and warns of that endpoint's risks."""
+"""Chooses the machine that runs `kubeadm init` and how nodes reach the API, and warns of the risks to its addresses."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from hostward.api.meta import Condition, find_condition
 from hostward.api.names import CLAIM, is_paused
 from hostward.hub.runtime.host_addresses import own_addresses
 from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS
-from hostward.hub.runtime.node_addresses import Neighbours, choose_endpoint
+from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.hub.runtime.status import condition
 
 
@@ -42,53 +42,71 @@ def next_init_lock(
     if any(host is None and _may_get_a_host(machine) for machine, host in members):
         return lock
 
-    endpoint = cluster.spec.control_plane_endpoint
-    if endpoint and endpoint.host != lock.chosen_endpoint:  # the user gave it
-        first = next((each for each in candidates if endpoint.host in _addresses(each.host)), candidates[0])
-        chosen_endpoint = ""
-    else:
-        first = candidates[0]
-        chosen_endpoint = _choose_endpoint(first.host, cluster, [host for _, host in members])
-        if not chosen_endpoint:
-            return lock
+    endpoint, first = cluster.spec.control_plane_endpoint, candidates[0]
+    api_proxy = cluster.asks_for_api_proxy or (endpoint is not None and endpoint.host == lock.chosen_endpoint)
+    if endpoint and not api_proxy:
+        first = next((each for each in candidates if endpoint.host in _addresses(each.host)), first)
     claim = first.machine.metadata.annotations[CLAIM]
-    return ClusterInitLockSpec(machine=first.machine.name, claim=claim, chosen_endpoint=chosen_endpoint)
+    return ClusterInitLockSpec(machine=first.machine.name, claim=claim, api_proxy=api_proxy)
 
 
-def endpoint_warning(cluster: HostwardCluster, members: Sequence[MachineHost]) -> Condition:
+def endpoint_warning(cluster: HostwardCluster, lock: ClusterInitLockSpec, members: Sequence[MachineHost]) -> Condition:
     """Make the condition `EndpointAtRisk`."""
-    endpoint = cluster.spec.control_plane_endpoint
     control_planes = [host for machine, host in members if host and machine.is_control_plane]
-    risks = _endpoint_risks(endpoint.host, control_planes, len(control_planes)) if endpoint else {}
+    hosts = [host for _, host in members if host]
+    risks = endpoint_risks(cluster, control_planes, hosts, has_api_proxy=lock.api_proxy)
     reason = next(iter(risks), ClusterReason.NOT_SEEN)
     return condition(ENDPOINT_AT_RISK, bool(risks), reason, " ".join(risks.values()))
 
 
-def predict_endpoint_risks(cluster: HostwardCluster, hosts: Sequence[Host], control_planes: int) -> list[str]:
-    """Give the warnings that a new cluster will get on these hosts, of which the first become control planes."""
-    given = cluster.spec.control_plane_endpoint
-    address = given.host if given else _choose_endpoint(hosts[0], cluster, hosts)
-    return list(_endpoint_risks(address, hosts[:control_planes], control_planes).values())
-
-
-def _endpoint_risks(address: str, control_planes: Sequence[Host], count: int) -> dict[ClusterReason, str]:
-    host = next((each for each in control_planes if address in _addresses(each)), None)
-    if host is None:
+def endpoint_risks(
+    cluster: HostwardCluster, control_planes: Sequence[Host], hosts: Sequence[Host], *, has_api_proxy: bool
+) -> dict[ClusterReason, str]:
+    """Give the warnings about the addresses of a cluster's API. `hosts` are all of its hosts."""
+    if has_api_proxy:
+        return _risks_of_control_planes(cluster, control_planes, hosts)
+    endpoint = cluster.spec.control_plane_endpoint
+    holder = next((each for each in control_planes if endpoint and endpoint.host in _addresses(each)), None)
+    if endpoint is None or holder is None:
         return {}
-    on_lease = {each.partition("/")[0] for nic in host.status.facts.nics for each in nic.dynamic}
-    lent_by_hub = {each.address for each in host.status.addresses}  # the hub never gives such an address to another
     risks = {}
-    if address in on_lease - lent_by_hub:
+    if _is_on_lease(endpoint.host, holder):
         risks[ClusterReason.ADDRESS_MAY_CHANGE] = (
-            f"The endpoint {address} is an address that {host.name} has only on lease, and the cluster stops if that "
-            "changes. Reserve it in your DHCP server."
+            f"The endpoint {endpoint.host} is an address that {holder.name} has only on lease, and the cluster stops "
+            "if that changes. Reserve it in your DHCP server."
         )
-    if count > 1:
+    if len(control_planes) > 1:
         risks[ClusterReason.ONE_HOSTS_ADDRESS] = (
-            f"The endpoint {address} is {host.name}'s own address, so workers lose the API while that host is down. "
-            "An --endpoint that leads to all of them outlives any one host."
+            f"The endpoint {endpoint.host} is {holder.name}'s own address, so workers lose the API while that host is "
+            "down. A cluster that is created without --endpoint outlives any one host."
         )
     return risks
+
+
+def _risks_of_control_planes(
+    cluster: HostwardCluster, control_planes: Sequence[Host], hosts: Sequence[Host]
+) -> dict[ClusterReason, str]:
+    node_network = cluster.spec.kubeadm.node_network if cluster.spec.kubeadm else None
+    on_lease = []
+    for host in sorted(control_planes, key=lambda each: each.name):
+        others = [other.status.facts for other in hosts[:MOST_NEIGHBOURS] if other.name != host.name]
+        neighbours = Neighbours(others, endpoint=cluster.spec.virtual_ip or "", node_network=node_network or "")
+        address = choose_node_address(host.status.facts, neighbours)
+        if _is_on_lease(address, host):
+            on_lease.append(f"{address} of {host.name}")
+    if not on_lease:
+        return {}
+    message = (
+        f"A control plane stops if its address changes. These are only on lease: {', '.join(on_lease)}. "
+        "Reserve them in your DHCP server."
+    )
+    return {ClusterReason.ADDRESS_MAY_CHANGE: message}
+
+
+def _is_on_lease(address: str, host: Host) -> bool:
+    on_lease = {each.partition("/")[0] for nic in host.status.facts.nics for each in nic.dynamic}
+    lent_by_hub = {each.address for each in host.status.addresses}  # the hub never gives such an address to another
+    return address in on_lease - lent_by_hub
 
 
 def _can_run_init(machine: HostwardMachine) -> bool:
@@ -101,14 +119,6 @@ def _may_get_a_host(machine: HostwardMachine) -> bool:
     claimed = find_condition(machine.status.conditions, HOST_CLAIMED)
     was_refused = claimed is not None and claimed.status == "False"
     return not (machine.deleting or is_paused(machine) or was_refused)
-
-
-def _choose_endpoint(host: Host | None, cluster: HostwardCluster, hosts: Sequence[Host | None]) -> str:
-    if host is None or cluster.spec.kubeadm is None:
-        return ""
-    others = [other.status.facts for other in hosts[:MOST_NEIGHBOURS] if other and other.name != host.name]
-    neighbours = Neighbours(others, node_network=cluster.spec.kubeadm.node_network or "")
-    return choose_endpoint(host.status.facts, neighbours, hub_dials_it=cluster.spec.access == "direct")
 
 
 def _preference(member: MachineHost) -> tuple[bool, str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hostward.api.clusters import API_PORT, Endpoint, HostwardCluster
-from hostward.api.init_locks import INITIALIZED, LEGACY_LOCK, ClusterInitLock, ClusterInitLockSpec
+from hostward.api.init_locks import INITIALIZED, LEGACY_LOCK, USES_API_PROXY, ClusterInitLock, ClusterInitLockSpec
 from hostward.api.meta import ObjectMeta
 from hostward.api.saved_annotations import marked_as_saved
 from hostward.kube.client import Client
@@ -62,14 +62,15 @@ def with_chosen_endpoint(cluster: HostwardCluster, lock: ClusterInitLockSpec) ->
 
 
 async def apply_lock(client: Client, cluster: HostwardCluster, lock: ClusterInitLockSpec) -> HostwardCluster:
-    """Give the cluster the endpoint and the annotation that its stored lock calls for, and remove 0.1.0's lock."""
+    """Give the cluster the endpoint and the annotations that its stored lock calls for, and remove 0.1.0's lock."""
     changes: dict[str, Any] = {}
     endpoint = with_chosen_endpoint(cluster, lock).spec.control_plane_endpoint
     if endpoint != cluster.spec.control_plane_endpoint:
         changes["spec"] = {"controlPlaneEndpoint": endpoint}
     annotations = cluster.metadata.annotations
-    if LEGACY_LOCK in annotations or (INITIALIZED in annotations) != lock.initialized:
-        wanted = {LEGACY_LOCK: None, INITIALIZED: "true" if lock.initialized else None}
+    marks = {LEGACY_LOCK: False, INITIALIZED: lock.initialized, USES_API_PROXY: lock.initialized and lock.api_proxy}
+    if any((name in annotations) != is_set for name, is_set in marks.items()):
+        wanted = {name: "true" if is_set else None for name, is_set in marks.items()}
         changes["metadata"] = {"annotations": {**marked_as_saved(annotations), **wanted}}
     return await client.patch(cluster, changes) if changes else cluster
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hostward.api import protection
+from hostward.api.api_servers import ApiServerSet, servers_of
 from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import PROVISIONED, HostwardCluster
 from hostward.api.init_locks import ClusterInitLock, init_state_of
@@ -16,6 +17,7 @@ from hostward.hub.features.clusters import cluster_secrets, decide, init_lock, p
 from hostward.hub.features.clusters.manifests import apply_pod_network
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.status import condition, save_status
+from hostward.hub.workloads.authority import login_server
 from hostward.hub.workloads.nodes import Workloads
 from hostward.kube.errors import AlreadyExists, Conflict
 from hostward.kube.finalizers import add_finalizer, remove_finalizer
@@ -56,7 +58,8 @@ class ClusterLifecycle:
             members = [decide.MachineHost(machine, self._caches.host_held_by(machine)) for machine in machines]
             cluster, provisioned = await self._provision(cluster, members)
             await cluster_secrets.protect(self._client, cluster)
-            conditions = {each.type: each for each in (decide.endpoint_warning(cluster, members), provisioned)}
+            warning = decide.endpoint_warning(cluster, self._caches.init_state_of(cluster).lock, members)
+            conditions = {each.type: each for each in (warning, provisioned)}
             if provisioned.status != "True":
                 again = _RECHECK_WHILE_WAITING
         if protected:
@@ -91,9 +94,9 @@ class ClusterLifecycle:
             keys = await cluster_secrets.ensure_keys(client, cluster, in_use=are_keys_in_use)
             cluster = await init_lock.save_lock(client, cluster, stored, state.lock, lock)
             # The login comes before the endpoint, since the endpoint lets the first install begin.
-            with_endpoint = init_lock.with_chosen_endpoint(cluster, lock)
-            if with_endpoint.spec.control_plane_endpoint:
-                await cluster_secrets.ensure_hub_login(client, with_endpoint, keys)
+            servers = servers_of(cluster, self._caches.of(ApiServerSet).get(cluster.name, cluster.namespace))
+            if server := login_server(init_lock.with_chosen_endpoint(cluster, lock), servers):
+                await cluster_secrets.ensure_hub_login(client, cluster, server, keys)
             cluster = await init_lock.apply_lock(client, cluster, lock)
             if not lock.initialized:
                 message = "It waits for its control-plane machines to have hosts."
@@ -109,7 +112,7 @@ class ClusterLifecycle:
         return cluster, condition(PROVISIONED, True, ClusterReason.PROVISIONED, message)
 
     async def _delete(self, cluster: HostwardCluster) -> float | None:
-        """Delete the cluster's machines, then its pod ranges, Secrets and lock, and then let the cluster go."""
+        """Delete the cluster's machines, then what else the hub keeps for it, and then let the cluster go."""
         if CLUSTER_FINALIZER not in cluster.metadata.finalizers:
             return None
         of_team = await self._client.list(HostwardMachine, cluster.namespace)
@@ -127,9 +130,11 @@ class ClusterLifecycle:
             if pod_range.spec.cluster == cluster.name:
                 await self._client.delete(pod_range)
         await cluster_secrets.delete(self._client, cluster)
+        server_set = await self._client.get(ApiServerSet, cluster.name, cluster.namespace)
         lock = await self._client.get(ClusterInitLock, cluster.name, cluster.namespace)
-        if lock and lock.belongs_to(cluster):
-            await self._client.delete(lock)
+        for owned in server_set, lock:
+            if owned and owned.belongs_to(cluster):
+                await self._client.delete(owned)
         await remove_finalizer(self._client, cluster, CLUSTER_FINALIZER)
         return None
 

@@ -30,8 +30,8 @@ from hostward.hub.workloads.nodes import Reachability, Workloads, probe_inputs
 from hostward.kube.controller import Controller
 
 _RECHECK_REACHABLE = 60.0
-_RECHECK_TUNNELLED = 15.0
-"""This is shorter because only a probe notices that the tunnel's host has gone silent."""
+_RECHECK_WITH_ALTERNATIVES = 15.0
+"""This is shorter because only a probe leaves a server, or a tunnel's host, that has gone silent."""
 _RECHECK_UNREACHABLE = 5.0
 _RECHECK_STARTING = 1.0
 _UNIDENTIFIED = (
@@ -78,17 +78,24 @@ class ClusterProber:
             return _RECHECK_STARTING if self._is_installing(cluster) else _RECHECK_UNREACHABLE
         if not result.ok:
             return _RECHECK_UNREACHABLE
-        return _RECHECK_TUNNELLED if cluster.spec.access == "tunnel" else _RECHECK_REACHABLE
+        workload = self._workloads.get(cluster.key)
+        if workload and (workload.connection.tunnel or workload.connection.has_alternatives):
+            return _RECHECK_WITH_ALTERNATIVES
+        return _RECHECK_REACHABLE
 
     async def _probe(self, cluster: HostwardCluster) -> Reachability:
         context, workloads = self._context, self._workloads
         # Read before the probe, so that a UID is never recorded from an attempt at `kubeadm init` that was retried.
         is_established = self._is_established(cluster)
+        earlier = workloads.get(cluster.key)
+        in_use = earlier.client if earlier else None
         try:
-            connection = await connection_to(cluster, context.client, context.tunnel_for)
+            connection = await connection_to(cluster, context.client, context.tunnel_for, in_use)
         except KubeconfigMissing as error:
             await workloads.drop(cluster.key)
             return Reachability(False, ClusterReason.KUBECONFIG_MISSING, describe(error))
+        except InputError as error:
+            return Reachability(False, ClusterReason.KUBECONFIG_REFUSED, describe(error))
         try:
             workload = await workloads.open(cluster.key, connection)
             version = await probe(workload.client)

@@ -1,5 +1,6 @@
 """Registers the clusters that the hub makes, with their pod network and its policies."""
 
+from hostward.api.api_servers import ApiServerSet
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.hosts import Host
@@ -52,6 +53,7 @@ def _add_prober(manager: Manager) -> None:
 
     controller.watch(caches.clusters, aspect=reachability_inputs)
     controller.watch(caches.of(ClusterInitLock))
+    controller.watch(caches.of(ApiServerSet))
     parts.workloads.subscribe(node_changed)
     manager.add_controller(controller)
 
@@ -96,6 +98,7 @@ def _add_lifecycle(manager: Manager) -> None:
         return cluster_of(machine) if machine else []
 
     controller.watch(caches.of(ClusterInitLock))
+    controller.watch(caches.of(ApiServerSet))
     controller.watch(
         caches.machines,
         cluster_of,

@@ -21,7 +21,7 @@ from hostward.kube.errors import AlreadyExists
 from hostward.wire import dhcp
 from hostward.wire import link_pb2 as pb
 from hostward.wire.access import ACCOUNTS_LIMIT
-from hostward.wire.protocol import ACCESS_SETTING, DHCP_SETTING, POD_NETWORK_SETTING, revision_of
+from hostward.wire.protocol import ACCESS_SETTING, API_PROXY_SETTING, DHCP_SETTING, POD_NETWORK_SETTING, revision_of
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +112,9 @@ def _differences(expected: Expected, proof: pb.Proof, is_dhcp_host: bool) -> Ite
     if expected.pod_network and revisions.get(POD_NETWORK_SETTING, "") not in ("", expected.pod_network):
         message = "Its pod network has other nodes than the backup has, and is left as it is."
         yield Cause(HoldReason.NODES_CHANGED, message, "To cut off those that the hub lacks")
+    elif expected.api_proxy and revisions.get(API_PROXY_SETTING, "") not in ("", expected.api_proxy):
+        message = "Its API proxy knows other control planes than the backup has, and is left as it is."
+        yield Cause(HoldReason.NODES_CHANGED, message, "To give it only those that the hub knows")
     if not is_dhcp_host and revisions.get(DHCP_SETTING, "") not in ("", _NO_DHCP):
         message = "It serves DHCP for a network that the backup lacks."
         yield Cause(HoldReason.LENT_SINCE, message, "Define that again or, to stop it")

@@ -128,7 +128,7 @@ class EtcdDepartures:
             return None  # that Node, and so that member, is another host's by now
         etcd = Etcd(workload, nodes, {name, *gone})
         members = await etcd.members()
-        endpoints = await endpoints_of(observed.cluster, workload.access)
+        endpoints = await endpoints_of(observed.cluster, observed.init, workload.access)
         first_node = quorum.first_node_of(observed.init, team)
         objection = quorum.objection({name}, gone, nodes, members, endpoints, lock.spec.slots, first_node)
         if objection and not consent:

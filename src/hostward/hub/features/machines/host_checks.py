@@ -22,10 +22,11 @@ from hostward.hub.features.machines.kubeadm_join import cluster_configuration, d
 from hostward.hub.features.machines.plan import problems_of_host
 from hostward.hub.features.machines.provisioned_clusters import read_init_state, settings_of
 from hostward.hub.runtime import subnets
+from hostward.hub.runtime.api_proxy import why_no_proxy
 from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.hub.runtime.registrar import Registrar
-from hostward.hub.workloads.connect import client_for
+from hostward.hub.workloads.connect import client_for, read_servers
 from hostward.wire import link_pb2 as pb
 
 _LIFETIME = timedelta(minutes=15)
@@ -92,22 +93,27 @@ class HostCheckSteps:
         init = await read_init_state(store, cluster)
         placement = None
         if cluster.is_provisioned_by_hub:
-            placement = node_networks.in_provisioned_cluster(caches, host, cluster, init, settings)
+            role = Role.CONTROL_PLANE if needs.control_plane else Role.WORKER
+            placement = node_networks.in_provisioned_cluster(caches, host, cluster, init, settings, role=role)
         if placement and init.awaits_init:
             needs = replace(needs, kubelet=settings.config.get("KubeletConfiguration", {}))
             kubeadm = settings.config.get("ClusterConfiguration", {})
         else:
             async with await client_for(cluster, self._context) as workload:
-                join = replace(await describe_join(workload, cluster), settings=settings)
+                join = await describe_join(workload, cluster, await read_servers(store, cluster))
+                join = replace(join, settings=settings)
                 kubeadm = await cluster_configuration(workload)
                 if placement is None:
                     endpoint = urlsplit(join.server).hostname or ""
                     placement = await node_networks.in_added_cluster(caches, host, cluster, workload, endpoint, kubeadm)
-            needs = replace(needs, server=join.server, kubelet=join.kubelet, registration=registration_in(join))
+            needs = replace(
+                needs, servers=join.servers_to_reach, kubelet=join.kubelet, registration=registration_in(join)
+            )
         asked_for = (machine.spec.version for machine in caches.machines_in(key) if machine.is_control_plane)
         version = cluster.status.version or next(filter(None, asked_for), "")
         needs = replace(needs, version=version, cluster=kubeadm)
-        return replace(needs, network=placement.network, known_causes=placement.refusals)
+        why_not = why_no_proxy(host) if placement.network.uses_api_proxy else ""
+        return replace(needs, network=placement.network, known_causes=[*filter(None, [why_not]), *placement.refusals])
 
     def _would_bring_runtime(self, version: str, host: Host) -> bool:
         """Tell whether an install would bring a container runtime. A release that is registered later will have one."""
@@ -122,5 +128,12 @@ def _in_new_cluster(needs: preflight.Needs, host: Host) -> preflight.Needs:
     causes = subnets.refusals_of_new_cluster([host], default.pod_subnet, default.service_subnet)
     if not address:
         causes.append(subnets.why_no_address(host, Neighbours()))
-    network = NodeNetwork(address=address, pod_network=default.pod_network, enforces_policies=True, uses_iptables=True)
+    causes += filter(None, [why_no_proxy(host)])
+    network = NodeNetwork(
+        address=address,
+        pod_network=default.pod_network,
+        enforces_policies=True,
+        uses_iptables=True,
+        uses_api_proxy=True,
+    )
     return replace(needs, network=network, known_causes=causes)

@@ -5,10 +5,12 @@ import contextlib
 import hashlib
 import secrets
 import string
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from hostward.api.clusters import HostwardCluster
+from hostward.api.api_servers import ApiServer, worth_trying
+from hostward.api.clusters import API_PORT, HostwardCluster
 from hostward.api.core import ConfigMap, Secret
 from hostward.api.meta import ObjectMeta
 from hostward.api.tasks import Action, HostTask
@@ -24,6 +26,7 @@ from hostward.kube import kubeconfig
 from hostward.kube.client import Client
 from hostward.kube.config import LIMIT
 from hostward.kube.errors import Forbidden
+from hostward.wire import api_proxy
 
 TOKEN_LIFETIME = timedelta(minutes=45)
 """Longer than the time limits of the steps before the join. The token is deleted as soon as the install ends."""
@@ -31,13 +34,18 @@ TOKEN_LIFETIME = timedelta(minutes=45)
 _NAMESPACE = "kube-system"
 
 
-async def prepare_join(workload: Client, cluster: HostwardCluster, task: HostTask) -> Join:
+async def prepare_join(
+    workload: Client, cluster: HostwardCluster, servers: Sequence[ApiServer], task: HostTask
+) -> Join:
     """Read all that a join needs, and create a bootstrap token for the task."""
-    return replace(await describe_join(workload, cluster), token=await _create_token(workload, task))
+    return replace(await describe_join(workload, cluster, servers), token=await _create_token(workload, task))
 
 
-async def describe_join(workload: Client, cluster: HostwardCluster) -> Join:
-    """Read all that a join needs but for its token. This changes nothing in the cluster."""
+async def describe_join(workload: Client, cluster: HostwardCluster, servers: Sequence[ApiServer]) -> Join:
+    """Read all that a join needs but for its token. This changes nothing in the cluster.
+
+    A cluster has `servers` if its nodes use the API proxy.
+    """
     info = await workload.get(ConfigMap, "cluster-info", "kube-public")
     kubelet = await workload.get(ConfigMap, "kubelet-config", _NAMESPACE)
     if not (info and kubelet and "kubeconfig" in info.data):
@@ -47,8 +55,13 @@ async def describe_join(workload: Client, cluster: HostwardCluster) -> Join:
         )
     public = _cluster_in(info.data["kubeconfig"])
     endpoint = cluster.spec.control_plane_endpoint
+    if servers:
+        server = f"https://{api_proxy.ENDPOINT}"
+    else:
+        server = f"https://{host_port(endpoint.host, endpoint.port)}" if endpoint else public.server
     return Join(
-        server=f"https://{host_port(endpoint.host, endpoint.port)}" if endpoint else public.server,
+        server=server,
+        real_servers=[f"https://{each.address}:{API_PORT}" for each in worth_trying(servers)],
         ca=public.certificate_authority_data,
         token="",
         kubelet=_mapping_in(kubelet.data.get("kubelet", "")),

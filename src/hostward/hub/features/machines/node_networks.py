@@ -11,6 +11,7 @@ from hostward.api.clusters import HostwardCluster, PodNetwork
 from hostward.api.core import Node
 from hostward.api.hosts import Host
 from hostward.api.init_locks import InitState
+from hostward.api.machines import Role
 from hostward.api.network_policy import PolicyMode
 from hostward.base.json_text import decode_json
 from hostward.bootstrap.cloud_config import CloudConfig
@@ -21,7 +22,7 @@ from hostward.hub.runtime import subnets
 from hostward.hub.runtime.caches import Caches
 from hostward.hub.runtime.host_addresses import own_addresses
 from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS, neighbours_in
-from hostward.hub.runtime.node_addresses import choose_node_address
+from hostward.hub.runtime.node_addresses import address_on_network_of, choose_external_address, choose_node_address
 from hostward.kube.client import Client
 
 
@@ -46,10 +47,11 @@ def without_contacting_cluster(
     endpoint: str,
     data: CloudConfig | None,
     settings: Settings,
+    role: Role,
 ) -> Placement:
     """Place a host as far as that can be done without asking its cluster. `data` is the machine's bootstrap data."""
     if cluster.is_provisioned_by_hub and not data:
-        return in_provisioned_cluster(caches, host, cluster, init, settings)
+        return in_provisioned_cluster(caches, host, cluster, init, settings, role=role)
     text = text_of(data) if data else ""
     network = NodeNetwork(
         address=next((each for each in own_addresses(host.status.facts, endpoint) if ":" not in each), ""),
@@ -57,12 +59,20 @@ def without_contacting_cluster(
         pod_subnet=range_named_in(text, "podSubnet"),
         service_subnet=range_named_in(text, "serviceSubnet"),
         pod_network=cluster.spec.kubeadm.pod_network if cluster.spec.kubeadm else PodNetwork.NONE,
+        uses_api_proxy=init.lock.api_proxy,
+        virtual_ip=cluster.spec.virtual_ip or "",
     )
     return Placement(network)
 
 
 def in_provisioned_cluster(
-    caches: Caches, host: Host, cluster: HostwardCluster, init: InitState, settings: Settings | None = None
+    caches: Caches,
+    host: Host,
+    cluster: HostwardCluster,
+    init: InitState,
+    settings: Settings | None = None,
+    *,
+    role: Role,
 ) -> Placement:
     """Place a host in a cluster that the hub makes."""
     kubeadm, endpoint = cluster.spec.kubeadm, cluster.spec.control_plane_endpoint
@@ -77,13 +87,23 @@ def in_provisioned_cluster(
         )
     if not (address or host.southbound):  # that agent reports no addresses
         refusals.append(subnets.why_no_address(host, neighbours))
+    if virtual_ip := cluster.spec.virtual_ip:
+        refusals += subnets.refusals_of_virtual_ip(host, virtual_ip, is_control_plane=role is Role.CONTROL_PLANE)
     api = endpoint.host if endpoint else ""
+    uses_api_proxy = init.lock.api_proxy or (init.awaits_init and not init.lock.machine and cluster.asks_for_api_proxy)
+    if uses_api_proxy and cluster.spec.access == "direct":
+        api_address = choose_external_address(host.status.facts, neighbours, address)
+    else:
+        api_address = api if api in own_addresses(host.status.facts, api) else ""
     proxy_mode = settings.config.get("KubeProxyConfiguration", {}).get("mode") if settings else None
     is_switched_off = cluster.policy_mode in (PolicyMode.DISABLED, PolicyMode.NOT_SWITCHED_ON)
     network = NodeNetwork(
         address=address,
         endpoint=api,
-        api_address=api if api != address and api in own_addresses(host.status.facts, api) else "",
+        api_address="" if api_address == address else api_address,
+        uses_api_proxy=uses_api_proxy,
+        virtual_ip=virtual_ip or "",
+        vrrp_address=address_on_network_of(host.status.facts, virtual_ip) if virtual_ip else "",
         pod_subnet=kubeadm.pod_subnet,
         service_subnet=kubeadm.service_subnet,
         pod_network=kubeadm.pod_network,

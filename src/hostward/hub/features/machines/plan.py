@@ -8,12 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Interface
 
+from hostward.api.api_servers import ApiServerSet, servers_of
 from hostward.api.clusters import SECRET_KEY, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host, canonical_guid
 from hostward.api.init_locks import InitState
 from hostward.api.machine_reasons import MachineReason
-from hostward.api.machines import HostwardMachine
+from hostward.api.machines import HostwardMachine, Role
 from hostward.api.meta import is_condition_true, ready_message
 from hostward.api.names import ARCHITECTURE_LABEL, DEFAULT_VERSION, command_line
 from hostward.api.networks import Network
@@ -30,11 +31,13 @@ from hostward.bootstrap.kubelet import OLDEST_KUBELET
 from hostward.hub.features.machines.node_networks import in_provisioned_cluster
 from hostward.hub.features.machines.provisioned_clusters import built_in_install_problem
 from hostward.hub.runtime import tenancy
-from hostward.hub.runtime.caches import Context
+from hostward.hub.runtime.api_proxy import proxy_document, why_no_proxy
+from hostward.hub.runtime.caches import Caches, Context
 from hostward.hub.runtime.host_addresses import own_addresses
 from hostward.hub.runtime.ownership import EffectiveSpec
 from hostward.hub.runtime.status import Cause
 from hostward.kube.client import Client
+from hostward.wire import api_proxy as proxy_wire
 
 
 class Blocked(HostwardError):
@@ -54,10 +57,14 @@ class Plan:
     cloud_config: CloudConfig | None
     runtime: tuple[Artifact, ...] | None = None
     """None if the host is not to be prepared."""
+    api_proxy: proxy_wire.Document | None = None
+    """None if the node reaches the API at the cluster's endpoint."""
 
 
 def endpoint_of(effective: EffectiveSpec, cluster: HostwardCluster | None) -> str:
     """Give the address of the cluster's API, if the HostwardCluster or its Cluster API Cluster names one."""
+    if cluster and cluster.spec.virtual_ip:
+        return cluster.spec.virtual_ip
     if cluster and cluster.spec.control_plane_endpoint:
         return cluster.spec.control_plane_endpoint.host
     return effective.owner_cluster.spec.control_plane_endpoint.host if effective.owner_cluster else ""
@@ -84,10 +91,12 @@ async def make_plan(
     if init.problem:
         raise Blocked(MachineReason.FOUNDING_UNREADABLE, init.problem)
     problems = problems_of_host(host)
+    if init.lock.api_proxy and (why_not := why_no_proxy(host)):
+        problems.append(Cause(MachineReason.API_PROXY_UNSUPPORTED, why_not))
     if cluster.is_provisioned_by_hub and not spec.bootstrap:
         problems += [
             Cause(MachineReason.SUBNETS_REFUSED, each)
-            for each in in_provisioned_cluster(context.caches, host, cluster, init).refusals
+            for each in in_provisioned_cluster(context.caches, host, cluster, init, role=spec.role).refusals
         ]
     if problems:
         messages = [problem.message for problem in problems]
@@ -101,8 +110,9 @@ async def make_plan(
     networks = context.caches.networks_of_pool(host.spec.pool.key) if host.spec.pool else ()
     config = await _cloud_config(store, effective, host, cluster, dict(_lease(host, each) for each in networks))
     distribution = distribution_of(config) if config else "kubeadm"
+    proxy = _api_proxy(context.caches, effective.machine, cluster) if init.lock.api_proxy else None
     if not version:
-        return Plan("", (), config)
+        return Plan("", (), config, api_proxy=proxy)
     if not config and (problem := built_in_install_problem(effective.machine, cluster, version)):
         raise Blocked(MachineReason.of(problem.reason), problem.message)
     if init.is_run_by(effective.machine):
@@ -117,7 +127,17 @@ async def make_plan(
         binaries = find_binaries(version, architecture, releases, distribution)
     else:
         binaries = binaries_for(version, architecture, cluster, releases, distribution)
-    return Plan(version, binaries, config, runtime_artifacts if prepare else None)
+    return Plan(version, binaries, config, runtime_artifacts if prepare else None, proxy)
+
+
+def _api_proxy(caches: Caches, machine: HostwardMachine, cluster: HostwardCluster) -> proxy_wire.Document:
+    servers = servers_of(cluster, caches.of(ApiServerSet).get(cluster.name, cluster.namespace))
+    document = proxy_document(cluster, servers, machine)
+    if document is None or (machine.spec.role is Role.CONTROL_PLANE and not document.local):
+        raise Blocked(
+            MachineReason.WAITING_FOR_CONTROL_PLANE, "It waits for the hub to list the cluster's API servers."
+        )
+    return document
 
 
 def problems_of_host(host: Host) -> list[Cause]:

@@ -25,7 +25,7 @@ def wait_for_others(
     if not cluster.is_provisioned_by_hub:
         return None
     if init.is_run_by(machine):
-        if cluster.spec.control_plane_endpoint is None:  # the hub writes it just after the lock
+        if not (init.lock.api_proxy or cluster.spec.control_plane_endpoint):
             return Cause(MachineReason.WAITING_FOR_CONTROL_PLANE, "It waits for the cluster to have its endpoint.")
         return None
     if cluster.deleting:

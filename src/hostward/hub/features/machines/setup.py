@@ -2,6 +2,7 @@
 
 import functools
 
+from hostward.api.api_servers import ApiServerSet
 from hostward.api.cluster_locks import ClusterLock
 from hostward.api.core import Node
 from hostward.api.host_checks import HostCheck
@@ -111,6 +112,7 @@ def _add_machines(manager: Manager) -> None:
     controller.watch(caches.clusters, machines_in, aspect=but_for_saved_annotations)
     controller.watch(caches.of(ClusterLock), waiting_for_slots, aspect=lambda lock: lock.control_plane_slots)
     controller.watch(caches.of(ClusterInitLock), machines_in)
+    controller.watch(caches.of(ApiServerSet), machines_in)
     controller.watch(caches.releases, failed_machines)
     controller.watch(caches.maintenances, _owning_machine)
     controller.watch(caches.checks, _owning_machine)

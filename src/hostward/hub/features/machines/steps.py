@@ -20,6 +20,7 @@ from hostward.api.provider_ids import provider_id
 from hostward.api.tasks import HostTask, TaskPhase
 from hostward.base.clock import parse_duration
 from hostward.base.errors import HostwardError
+from hostward.base.net import host_port
 from hostward.bootstrap import adoption, tasks
 from hostward.bootstrap.cloud_config import CloudConfig
 from hostward.bootstrap.cluster_settings import Settings
@@ -41,10 +42,10 @@ from hostward.hub.runtime.caches import Context
 from hostward.hub.runtime.host_addresses import node_address
 from hostward.hub.runtime.node_addresses import kubelet_finds
 from hostward.hub.runtime.ownership import read_effective_spec
-from hostward.hub.workloads.authority import server_of
-from hostward.hub.workloads.connect import client_for
+from hostward.hub.workloads.connect import client_for, read_servers
 from hostward.kube.client import Client
 from hostward.kube.errors import Forbidden
+from hostward.wire import api_proxy
 from hostward.wire import link_pb2 as pb
 
 
@@ -113,14 +114,14 @@ class MachineSteps:
         endpoint = endpoint_of(effective, cluster)
         settings = Settings() if plan.cloud_config else await settings_of(self._store, cluster)
         placement = node_networks.without_contacting_cluster(
-            caches, host, cluster, init, endpoint, plan.cloud_config, settings
+            caches, host, cluster, init, endpoint, plan.cloud_config, settings, machine.spec.role
         )
         repository = repository_in(source)
         needs_cluster = source is None or not can_do_without_cluster(effective, host, init)
         is_reachable = is_condition_true(cluster.status.conditions, REACHABLE if cluster.owner_name else "Ready")
         kubelet_config = None
         if init.is_run_by(machine):
-            source = await self._init(machine, placement.network.address, cluster, plan.version, settings)
+            source = await self._init(machine, placement.network.address, cluster, plan, settings)
             repository = repository_in(source.configuration)
         elif needs_cluster or is_reachable:
             async with await client_for(cluster, self._context) as workload:
@@ -157,6 +158,7 @@ class MachineSteps:
             known_causes=placement.refusals,
             kubelet_config=kubelet_config,
             claim=None if host.southbound else Claim(host.spec.claim_id, machine.namespace),
+            proxy=plan.api_proxy,
         )
         # The Node of a built-in install is known by its provider id, and a southbound agent reports no steps.
         if isinstance(source, CloudConfig) and not host.southbound:
@@ -183,16 +185,21 @@ class MachineSteps:
         return adoption.inspect_node(authorities)
 
     async def _init(
-        self, machine: HostwardMachine, address: str, cluster: HostwardCluster, version: str, settings: Settings
+        self, machine: HostwardMachine, address: str, cluster: HostwardCluster, plan: Plan, settings: Settings
     ) -> Init:
         assert cluster.spec.kubeadm is not None
-        if cluster.spec.control_plane_endpoint is None:
-            raise HostwardError(f"Cluster {cluster.name} has no endpoint yet.")
+        given, outside_names = cluster.spec.control_plane_endpoint, []
+        if plan.api_proxy:
+            endpoint = api_proxy.ENDPOINT
+            outside_names = list(filter(None, (cluster.spec.virtual_ip, given.host if given else None)))
+        elif given:
+            endpoint = host_port(given.host, given.port)
+        else:
+            raise HostwardError(f"Cluster {cluster.name} has no endpoint.")
         plane = await control_plane_at(self._store, address, cluster)
         kubelets = yaml.safe_dump(settings.config.get("KubeletConfiguration", {}))
-        shutdown = await settle_shutdown(self._store, kubelets, machine, version)
-        endpoint = server_of(cluster).removeprefix("https://")
-        return Init(cluster.name, endpoint, cluster.spec.kubeadm, plane, shutdown, settings)
+        shutdown = await settle_shutdown(self._store, kubelets, machine, plan.version)
+        return Init(cluster.name, endpoint, cluster.spec.kubeadm, plane, shutdown, settings, outside_names)
 
     async def _join(
         self,
@@ -209,7 +216,7 @@ class MachineSteps:
         plane = None
         if machine.spec.role is Role.CONTROL_PLANE:
             plane = await control_plane_at(self._store, address, cluster)
-        join = await prepare_join(workload, cluster, task)
+        join = await prepare_join(workload, cluster, await read_servers(self._store, cluster), task)
         return replace(join, shutdown=shutdown, control_plane=plane)
 
     async def _read_machine(self, host: Host) -> HostwardMachine | None:

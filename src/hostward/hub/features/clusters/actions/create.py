@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from hostward.api.clusters import (
 from hostward.api.core import Secret
 from hostward.api.hosts import Host
 from hostward.api.init_locks import PREFERRED_FOR_INIT
+from hostward.api.ipv4 import is_ipv4
 from hostward.api.machines import HostwardMachine, HostwardMachineSpec, Role
 from hostward.api.meta import Key, ObjectMeta, Resource
 from hostward.api.releases import clean_version, distribution_in, minor_of
@@ -29,6 +31,7 @@ from hostward.bootstrap import cluster_settings as settings
 from hostward.bootstrap.kubeadm import FIRST_V1BETA4
 from hostward.hub.features.clusters import decide
 from hostward.hub.runtime import subnets, user_secrets
+from hostward.hub.runtime.api_proxy import why_no_proxy
 from hostward.hub.runtime.neighbours import MOST_NEIGHBOURS
 from hostward.hub.runtime.new_machines import (
     machine_name_for,
@@ -38,11 +41,6 @@ from hostward.hub.runtime.new_machines import (
 )
 from hostward.hub.runtime.node_addresses import Neighbours, choose_node_address
 from hostward.kube.client import Client
-
-_ONE_HOSTS_ADDRESS = (
-    "The endpoint will be the first host's own address, so workers lose the API while that host is down. "
-    "An --endpoint that leads to all of the control planes outlives any one host."
-)
 
 HostObstacle = Callable[[Host], str | None]
 """Says why the pool cannot give a host to a new machine, if it cannot."""
@@ -72,7 +70,7 @@ class CreationPlan:
     """False if an earlier run has stored the cluster."""
     missing_machines: Sequence[HostwardMachine]
     warnings: Sequence[str]
-    """The risks of the endpoint, which cannot be changed afterwards."""
+    """The risks to the addresses of its API, which cannot be changed afterwards."""
 
 
 def build(
@@ -129,7 +127,9 @@ async def plan(client: Client, new: NewCluster, obstacle_of: HostObstacle) -> Cr
             if obstacle := obstacle_of(host):
                 raise InputError(f"Host {name} is {obstacle}. See: hostward host show {name}")
             hosts.append(host)
-    if stored is None and (refusals := _refusals_of_network(cluster.spec.kubeadm, hosts)):
+    if stored is None and (
+        refusals := _refusals_of_network(cluster.spec.kubeadm, hosts) + _refusals_of_failover(new, hosts)
+    ):
         raise InputError("\n".join(refusals))
     if new.settings:
         await user_secrets.check_secret(client, new.settings)
@@ -169,6 +169,13 @@ def parse_endpoint(text: str | None) -> Endpoint | None:
     if not (found and 0 < (port := int(found[2] or API_PORT)) < 2**16):
         raise InputError("--endpoint must be a DNS name or an IPv4 address, with a port if that is not 6443.")
     return Endpoint(host=clean_host(found[1]), port=port)
+
+
+def parse_virtual_ip(text: str | None) -> str | None:
+    """Read the virtual IP."""
+    if text is not None and not is_ipv4(text.strip()):
+        raise InputError("--virtual-ip must be an IPv4 address with no prefix length or port, such as 10.0.0.100.")
+    return text and text.strip()
 
 
 def read_settings(
@@ -219,10 +226,11 @@ def _check_hosts(names: Sequence[str], control_planes: int) -> None:
 
 
 def _has_settings_of(stored: HostwardCluster, wanted: HostwardCluster) -> bool:
-    """Compare what cannot be changed later. If no endpoint is asked for, the one that the hub chose will do."""
+    """Compare what cannot be changed later. If no endpoint is asked for, the one that the cluster has will do."""
     if wanted.spec.control_plane_endpoint not in (None, stored.spec.control_plane_endpoint):
         return False
-    return (stored.spec.kubeadm, stored.spec.access) == (wanted.spec.kubeadm, wanted.spec.access)
+    fixed = attrgetter("kubeadm", "access", "virtual_ip")
+    return bool(fixed(stored.spec) == fixed(wanted.spec))
 
 
 async def _is_stored(client: Client, wanted: HostwardMachine) -> bool:
@@ -235,15 +243,25 @@ async def _is_stored(client: Client, wanted: HostwardMachine) -> bool:
 
 
 async def _endpoint_risks(client: Client, new: NewCluster) -> list[str]:
-    control_planes = sum(machine.is_control_plane for machine in new.machines.values())
     hosts = []
     for name in list(new.machines)[:MOST_NEIGHBOURS]:
         host = await read_host_if_allowed(client, name)
         if host is None:  # a team cannot read a host that it has yet to take
-            is_at_risk = control_planes > 1 and new.cluster.spec.control_plane_endpoint is None
-            return [_ONE_HOSTS_ADDRESS] if is_at_risk else []
+            return []
         hosts.append(host)
-    return decide.predict_endpoint_risks(new.cluster, hosts, control_planes)
+    control_planes = [host for host in hosts if new.machines[host.name].is_control_plane]
+    risks = decide.endpoint_risks(new.cluster, control_planes, hosts, has_api_proxy=new.cluster.asks_for_api_proxy)
+    return list(risks.values())
+
+
+def _refusals_of_failover(new: NewCluster, hosts: list[Host]) -> list[str]:
+    """Name each host that cannot run the API proxy, or does not fit the virtual IP."""
+    refusals = list(filter(None, map(why_no_proxy, hosts))) if new.cluster.asks_for_api_proxy else []
+    if virtual_ip := new.cluster.spec.virtual_ip:
+        for host in hosts:
+            is_control_plane = new.machines[host.name].is_control_plane
+            refusals += subnets.refusals_of_virtual_ip(host, virtual_ip, is_control_plane=is_control_plane)
+    return list(dict.fromkeys(refusals))
 
 
 def _refusals_of_network(own: KubeadmCluster, hosts: list[Host]) -> list[str]:

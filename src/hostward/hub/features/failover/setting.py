@@ -1,0 +1,97 @@
+"""Gives each node its `api-proxy` setting, and records why a host cannot apply it."""
+
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from hostward.api.api_servers import ApiServerSet, servers_of
+from hostward.api.hosts import Host
+from hostward.api.machines import HostwardMachine
+from hostward.base.text import printable, shortened
+from hostward.hub.runtime import tenancy
+from hostward.hub.runtime.api_proxy import proxy_document
+from hostward.hub.runtime.caches import Context
+from hostward.wire import api_proxy as wire
+from hostward.wire import link_pb2 as pb
+from hostward.wire.protocol import API_PROXY_SETTING
+
+NO_CHANGE = msgspec.json.encode(wire.Document(wire.VERSION))
+"""It replaces the servers that an agent has stored, so that the host's next install does not get those."""
+
+
+class ApiProxySource:
+    """The source of the `api-proxy` setting. It runs on every replica."""
+
+    name = API_PROXY_SETTING
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def on_change(self, wake: Callable[[str], None]) -> None:
+        caches = self._context.caches
+
+        def wake_host_of(machine: HostwardMachine) -> None:
+            for host in caches.hosts_of_machine(machine):
+                wake(host.name)
+
+        def servers_changed(old: ApiServerSet | None, new: ApiServerSet | None) -> None:
+            if new:
+                for machine in caches.machines_in(new.key):
+                    wake_host_of(machine)
+
+        def machine_changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
+            if new and (old is None or _inputs_of(old) != _inputs_of(new)):
+                wake_host_of(new)
+
+        caches.of(ApiServerSet).subscribe(servers_changed)
+        caches.machines.subscribe(machine_changed)
+
+    def open(self, host: Host) -> "_Channel":
+        return _Channel(self._context)
+
+
+def _inputs_of(machine: HostwardMachine) -> object:
+    return tenancy.is_releasing_host(machine), machine.status.api_proxy_error
+
+
+class _Channel:
+    """The setting on one host's link."""
+
+    def __init__(self, context: Context) -> None:
+        self._client = context.client
+        self._caches = context.caches
+        self._in_use = False
+        self._error: str | None = None
+        """None until the agent has reported."""
+
+    def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
+        self._in_use = True
+        self._error = " ".join(printable(shortened(report.error, 500)).split())
+
+    def document(self, host: Host) -> bytes | None:
+        """Give the setting, or None to leave the host as it is. A host that has never had a proxy is sent nothing."""
+        machine = self._caches.machine_named_by(host)
+        if tenancy.is_left_over(host) or tenancy.is_orphaned(host, machine):
+            return None
+        if machine and not tenancy.is_releasing_host(machine):
+            cluster = self._caches.clusters.get(machine.cluster_name, machine.namespace)
+            stored = self._caches.of(ApiServerSet).get(machine.cluster_name, machine.namespace)
+            document = cluster and proxy_document(cluster, servers_of(cluster, stored), machine)
+            if document:
+                self._in_use = True
+                return msgspec.json.encode(document)
+        # While a machine's servers are unknown, a node that runs keeps its setting, with its virtual IP.
+        has_node = machine is not None and machine.spec.provider_id and not tenancy.is_releasing_host(machine)
+        return NO_CHANGE if self._in_use and not has_node else None
+
+    async def before_sending(self, host: Host) -> None:
+        return None
+
+    async def record(self, host: Host) -> None:
+        machine = self._caches.machine_named_by(host)
+        if machine is None or self._error is None or not tenancy.has_claimed(machine, host):
+            return
+        if self._error != machine.status.api_proxy_error:
+            changed = replace(machine.status, api_proxy_error=self._error)
+            await self._client.replace_status(machine, changed, checked=False)

@@ -1,0 +1,51 @@
+"""Registers the clusters' lists of API servers, and the setting of the nodes' proxies."""
+
+from hostward.api.api_servers import ApiServerSet
+from hostward.api.hosts import Host
+from hostward.api.init_locks import ClusterInitLock
+from hostward.api.machines import HostwardMachine
+from hostward.api.meta import Key
+from hostward.hub.features.failover.controller import FailoverReconciler
+from hostward.hub.features.failover.policy import POLICIES
+from hostward.hub.features.failover.setting import ApiProxySource
+from hostward.hub.manager import Manager
+from hostward.hub.runtime.caches import cluster_of
+from hostward.hub.runtime.reconcilers import Reconciler
+
+
+def setup(manager: Manager) -> None:
+    """Add this feature to a hub."""
+    parts, caches = manager.parts, manager.caches
+    manager.add_policies(*POLICIES)
+    manager.add_host_setting(ApiProxySource(parts.replica))
+    controller = manager.add_reconciler(
+        "fail-over",
+        caches.clusters,
+        Reconciler(FailoverReconciler(parts.leader).reconcile),
+        aspect=lambda each: (each.spec, each.metadata.uid, each.metadata.annotations),
+    )
+
+    def cluster_of_host(host: Host) -> list[Key]:
+        machine = caches.machine_named_by(host)
+        return cluster_of(machine) if machine else []
+
+    controller.watch(caches.of(ClusterInitLock))
+    controller.watch(caches.of(ApiServerSet))
+    controller.watch(caches.machines, cluster_of, aspect=_machine_inputs)
+    controller.watch(caches.hosts, cluster_of_host, aspect=_host_inputs)
+
+
+def _machine_inputs(machine: HostwardMachine) -> object:
+    status = machine.status
+    return (
+        machine.spec,
+        machine.metadata.annotations,
+        machine.deleting,
+        status.phase,
+        status.node_address,
+        status.control_plane,
+    )
+
+
+def _host_inputs(host: Host) -> object:
+    return host.spec.machine, host.status.facts.nics, host.status.facts.link_address, host.status.link is None
