@@ -2264,9 +2264,18 @@ spec:
                     type: string
                     maxLength: 4096
                     description: The enforcer's client certificate, as PEM. Its key is on the host alone.
-              apiProxyError:
-                type: string
-                description: Why its host's agent cannot keep the API proxy or the virtual IP as they should be.
+              apiProxy:
+                description: The API proxy on its host, as the agent last reported it.
+                type: object
+                properties:
+                  servers:
+                    type: array
+                    items:
+                      type: string
+                    description: The addresses of the control planes that the proxy knows.
+                  error:
+                    type: string
+                    description: Why the agent cannot keep the proxy or the virtual IP as they should be.
               queuedToJoin:
                 type: boolean
                 description: Whether it is a control plane whose install waits only for other control planes, or is about

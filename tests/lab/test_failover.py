@@ -7,6 +7,7 @@ from tests.support.failover_cluster import FailoverCluster, Writer
 from tests.support.lab_site import assert_as_before, condition, disk, main_pid, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
+DNS_NODES = ("-n", "kube-system", "-l", "k8s-app=kube-dns", "-o", "jsonpath={.items[*].spec.nodeName}")
 
 
 def test_a_cluster_outlives_each_control_plane_and_the_first_can_be_replaced(own_lab):
@@ -18,6 +19,9 @@ def test_a_cluster_outlives_each_control_plane_and_the_first_can_be_replaced(own
     writer = Writer(shop.worker, "writer")
 
     proxy_outlives_its_agent(shop, writer)
+    until(lambda: len(set(shop.kubectl("get", "pods", *DNS_NODES).stdout.split())) == 2)
+    proxies = [each["status"]["apiProxy"]["servers"] for each in lab.hub_get("hostwardmachines")["items"]]
+    assert proxies == [sorted(host.address for host in shop.control_planes)] * 4
     lab.hub.stop()
     each_loses_its_power(shop, writer)
     one_hangs(shop, writer)
@@ -62,6 +66,8 @@ def each_loses_its_power(shop, writer):
         host.power_on()
         shop.wait_until_ready(host)
         until(lambda: len(shop.holders()) == 1)
+    preferred = shop.servers_of(shop.worker)[0]
+    assert f"A connection leaves {preferred.address}" in shop.worker.journal(api_proxy.UNIT)
 
 
 def one_hangs(shop, writer):

@@ -14,7 +14,7 @@ from hostward.base.supervise import until_first, wait_for_event
 from hostward.link.connection import Connection
 from hostward.wire import link_pb2 as pb
 from hostward.wire.examination import VOLUME_NOTES
-from hostward.wire.protocol import FOOTPRINT_LIMIT, LISTED_LIMIT
+from hostward.wire.protocol import FOOTPRINT_LIMIT, LISTED_LIMIT, VIRTUAL_IP_CONFIG
 
 _FACTS_INTERVAL = 60.0
 _CLOCK_JUMP = 10.0
@@ -53,7 +53,7 @@ class FactReports:
                 await connection.send(pb.AgentMessage(facts=self._stamp(fresh)))
 
     async def _until_outdated(self) -> None:
-        while not (self._clock_jumped() or self._node_came_or_went() or nics.all_addresses() != self._addresses):
+        while not (self._clock_jumped() or self._node_came_or_went() or _watched_addresses() != self._addresses):
             await asyncio.sleep(2)
 
     def _node_came_or_went(self) -> bool:
@@ -69,7 +69,7 @@ class FactReports:
         return abs(time.time() - time.monotonic() - self._sent_clock) > _CLOCK_JUMP
 
     def _facts(self) -> pb.Facts:
-        self._addresses = nics.all_addresses()
+        self._addresses = _watched_addresses()
         found = facts.gather()
         found.logind.CopyFrom(self._logind.facts())
         found.footprint.extend(self._record.footprint()[:FOOTPRINT_LIMIT])
@@ -87,3 +87,8 @@ class FactReports:
         stamped = pb.Facts(unix_time=int(time.time()))
         stamped.MergeFrom(found)
         return stamped
+
+
+def _watched_addresses() -> set[str]:
+    """Return the host's addresses if it may hold a virtual IP, whose moves the hub must hear of at once."""
+    return nics.all_addresses() if Path(VIRTUAL_IP_CONFIG).exists() else set()

@@ -33,7 +33,7 @@ def gather() -> pb.Facts:
     interfaces = list(nics.gather())
     return pb.Facts(
         agent_version=version(),
-        features=protocol.FEATURES,
+        features=() if version().endswith(builds.UNBUNDLED) else protocol.FEATURES,  # the proxy is a copy of a bundle
         hostname=system.nodename,
         architecture=_ARCHITECTURES.get(system.machine, system.machine),
         os=_os_name(),

@@ -44,7 +44,7 @@ def addresses_by_name() -> dict[str, list[str]]:
 
 
 def all_addresses() -> set[str]:
-    """Return the addresses of all interfaces. It is cheap enough to be polled."""
+    """Return the addresses of all interfaces."""
     return {address for found in _addresses().values() for address in found}
 
 

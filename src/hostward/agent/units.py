@@ -1,4 +1,4 @@
-"""Installs and starts the systemd units that a node cannot do without."""
+"""Installs, starts and removes the systemd units that the agent keeps."""
 
 from pathlib import Path
 
@@ -25,3 +25,12 @@ def start(unit: str, verb: str = "start") -> None:
     if programs.try_run("systemctl", verb, unit).returncode:
         said = programs.try_run("journalctl", f"_SYSTEMD_UNIT={unit}", "--quiet", "--output=cat", "--lines=1").stdout
         raise HostwardError(f"{unit} does not {verb}. {said.strip() or f'See: journalctl -u {unit}'}")
+
+
+def remove(unit: str) -> None:
+    """Stop, disable and delete a unit, if it is there."""
+    if (FOLDER / unit).exists():
+        programs.run("systemctl", "disable", "--now", "--no-reload", unit)
+        owned_files.remove(FOLDER / unit)
+        programs.run("systemctl", "daemon-reload")
+        programs.try_run("systemctl", "reset-failed", unit)

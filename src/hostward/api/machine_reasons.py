@@ -214,7 +214,8 @@ class MachineReason(Reason):
     HOLDS_ENDPOINT = needs_you(
         "HoldsEndpoint",
         "Without this machine the cluster's API endpoint would be gone, because it leads only to this host. Or the "
-        "endpoint is a name that the hub cannot resolve, and this machine started the cluster.",
+        "endpoint is a name that the hub cannot resolve, and this machine started the cluster. Or the API proxy of "
+        "some node knows no other control plane.",
     )
     ETCD_UNCHECKED = needs_you(
         "EtcdUnchecked",

@@ -169,6 +169,15 @@ class Adopted(Model):
     """Where its `program`, `kubeconfig`, `data` and `unit` are."""
 
 
+class ApiProxyStatus(Model):
+    """The API proxy on its host, as the agent last reported it."""
+
+    servers: tuple[str, ...] = ()
+    """The addresses of the control planes that the proxy knows."""
+    error: str = ""
+    """Why the agent cannot keep the proxy or the virtual IP as they should be."""
+
+
 class HostwardMachineStatus(Status):
     """What the hub has observed."""
 
@@ -195,8 +204,7 @@ class HostwardMachineStatus(Status):
     """Whether its Node was last seen to be a control plane."""
     adopted: Adopted | None = None
     enforcer: EnforcerStatus | None = None
-    api_proxy_error: str = ""
-    """Why its host's agent cannot keep the API proxy or the virtual IP as they should be."""
+    api_proxy: ApiProxyStatus = field(default_factory=ApiProxyStatus)
     queued_to_join: bool = False
     """Whether it is a control plane whose install waits only for other control planes, or is about to be sent."""
     node_stays: bool = False

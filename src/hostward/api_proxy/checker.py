@@ -24,7 +24,7 @@ _RETRANSMISSION_TIMEOUTS = 4
 _SERVER_NAME = "kubernetes"
 """A name that the certificate of every API server has."""
 _REQUEST = b"GET /readyz HTTP/1.1\r\nHost: kubernetes\r\nUser-Agent: hostward-api-proxy\r\n\r\n"
-_READY_ENDS_WITH = b"\r\n\r\nok"
+_MOST_HEADERS = 100
 _LONGEST_ANSWER = 8192
 _NO_WAY_THERE = (errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN, errno.ENETDOWN)
 
@@ -84,34 +84,41 @@ class Checker:
 
     def check(self) -> tuple[State, str]:
         """Check the server once. Give its state, and the cause if it is not ready."""
+        if self._connection and self._connection.context is not self._trust.context():
+            self._close()
         was_open = self._connection is not None
         try:
-            answer = self._ask()
+            status = self._ask()
         except OSError as error:
             self._close()
             state = _state_after(error)
             if was_open and state is State.REFUSING:  # a server may close an idle connection at any time
                 return self.check()
             return state, str(error)
-        if not answer.endswith(_READY_ENDS_WITH):
-            self._close()  # the rest of the answer has not been read
-        status = answer.partition(b"\r\n")[0].partition(b" ")[2]
         if status.startswith(b"200"):
             return State.READY, ""
         return State.NOT_READY, f"/readyz answers {status[:40]!r}"
 
     def _ask(self) -> bytes:
-        """Send the request, and give the answer up to at least the end of its headers."""
+        """Send the request, and give the answer's status. The connection is kept if all of the answer has been read."""
         connection = self._connection = self._connection or self._connect()
         _limit_wait_for_acknowledgement(connection)
         connection.sendall(_REQUEST)
-        answer = b""
-        while b"\r\n\r\n" not in answer and len(answer) < _LONGEST_ANSWER:
-            piece = connection.recv(_LONGEST_ANSWER)
-            if not piece:
+        with connection.makefile("rb") as answer:
+            status_line = answer.readline(_LONGEST_ANSWER)
+            if not status_line:
                 raise ConnectionResetError(errno.ECONNRESET, "It closed the connection")
-            answer += piece
-        return answer
+            length = None
+            for _ in range(_MOST_HEADERS):
+                name, colon, value = answer.readline(_LONGEST_ANSWER).partition(b":")
+                if not colon:
+                    break
+                if name.lower() == b"content-length" and value.strip().isdigit():
+                    length = int(value[:20])
+            is_whole = length is not None and len(answer.read(min(length, _LONGEST_ANSWER))) == length
+        if not is_whole:
+            self._close()
+        return status_line.partition(b" ")[2].strip()
 
     def _connect(self) -> ssl.SSLSocket:
         with socket.socket() as plain:

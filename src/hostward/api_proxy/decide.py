@@ -61,7 +61,6 @@ def is_ejected(server: Server, servers: Sequence[Server], now: float) -> bool:
     if server.state <= State.UNCHECKED:
         return False
     best = min(other.state for other in servers)
-    if server.state <= State.REFUSING:
-        return best is State.READY and now - server.failing_since >= GRACE_SECONDS
-    # The others may be not ready only because this server's host was etcd's leader.
-    return best in (State.READY, State.NOT_READY)
+    # A server that is not ready will do. It may be so only because this server's host was etcd's leader.
+    has_better = best < server.state and best in (State.READY, State.NOT_READY)
+    return has_better and (server.state >= State.HUNG or now - server.failing_since >= GRACE_SECONDS)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from hostward.wire.patterns import IPV4, whole
-from hostward.wire.protocol import API_PROXY_SERVERS_FILE
+from hostward.wire.protocol import API_PROXY_SERVERS_FILE, VIRTUAL_IP_CONFIG
 
 VERSION = 1
 PORT = 7445
@@ -22,7 +22,6 @@ UNIT = "hostward-api-proxy.service"
 PROGRAM_FOLDER = "/opt/hostward-api-proxy"
 RUNTIME_FOLDER = "/run/hostward-api-proxy"
 VIRTUAL_IP_UNIT = "hostward-virtual-ip.service"
-VIRTUAL_IP_CONFIG = "/etc/hostward-virtual-ip.conf"
 
 REMOVAL = f"""\
 rm -f {SERVERS_FILE} || exit
@@ -50,7 +49,7 @@ class VirtualIP(msgspec.Struct, frozen=True):
 
 
 class Document(msgspec.Struct, frozen=True):
-    """The setting that the hub sends. With no servers, the host keeps what it has."""
+    """The setting that the hub sends. With no servers, the proxy keeps those that it has."""
 
     version: int
     servers: Annotated[tuple[_Server, ...], Meta(max_length=MOST_SERVERS)] = ()
@@ -58,6 +57,14 @@ class Document(msgspec.Struct, frozen=True):
     local: _Server | None = None
     """The one of them that is on this host."""
     virtual_ip: VirtualIP | None = None
+    """Without it, the host stops keepalived."""
+
+
+class State(msgspec.Struct, frozen=True):
+    """What the agent reports."""
+
+    servers: Annotated[tuple[_Server, ...], Meta(max_length=MOST_SERVERS)]
+    """The servers that it has given the proxy."""
 
 
 def servers_text(document: Document) -> str:

@@ -56,4 +56,5 @@ def revision_of(document: bytes) -> str:
 ENFORCER_UNIT = "hostward-network-policy.service"
 """Defined here so that an agent can look for the unit without loading the models of `network_policy`."""
 API_PROXY_SERVERS_FILE = "/etc/hostward-api-proxy.conf"
-"""Defined here for the same reason."""
+VIRTUAL_IP_CONFIG = "/etc/hostward-virtual-ip.conf"
+"""These two are defined here for the same reason."""

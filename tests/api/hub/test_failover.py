@@ -51,7 +51,7 @@ async def test_every_node_learns_every_control_plane_and_no_kubeconfig_names_the
     assert {each["cluster"]["server"] for each in persons["clusters"]} == {f"https://{each}" for each in servers}
 
     await hosts[0].send(setting_report=pb.SettingReport(name=API_PROXY_SETTING, error="No space left"))
-    await site.until(HostwardMachine, f"shop-{hosts[0].name}", lambda m: m.status.api_proxy_error == "No space left")
+    await site.until(HostwardMachine, f"shop-{hosts[0].name}", lambda m: m.status.api_proxy.error == "No space left")
 
     assert (await site.cli("machine", "delete", f"shop-{hosts[2].name}", "--timeout", "1m")).code == 0
     await eventually(lambda: sorted(setting_of(hosts[1]).servers) == sorted(servers[:2]))

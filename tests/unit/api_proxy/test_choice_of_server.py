@@ -26,6 +26,7 @@ def servers_in(*states):
         (State.UNTRUSTED, State.READY, True, True),
         (State.NOT_READY, State.READY, False, True),
         (State.REFUSING, State.READY, False, True),
+        (State.REFUSING, State.NOT_READY, False, True),
         (State.NOT_READY, State.NOT_READY, False, False),
         (State.HUNG, State.UNREACHABLE, False, False),
         (State.UNREACHABLE, State.UNCHECKED, False, False),

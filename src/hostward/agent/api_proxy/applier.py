@@ -3,6 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from hostward.agent.threads import in_thread
 from hostward.base.errors import HostwardError
 from hostward.base.json_text import decode_json
@@ -30,13 +32,15 @@ class ApiProxyApplier:
             )
         self._document = found
 
-    async def apply(self, unsaved: str) -> None:
+    async def apply(self, unsaved: str) -> bytes | None:
         self._was_wanted = self._failed = _is_wanted()
-        if self._was_wanted:
-            from hostward.agent.api_proxy import service
+        if not self._was_wanted:
+            return None
+        from hostward.agent.api_proxy import service
 
-            await in_thread(service.apply, self._document)
-            self._failed = False
+        state = await in_thread(service.apply, self._document)
+        self._failed = False
+        return msgspec.json.encode(state)
 
     def is_due(self) -> bool:
         return self._failed or _is_wanted() != self._was_wanted

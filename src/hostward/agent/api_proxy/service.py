@@ -19,19 +19,22 @@ _PROGRAMS = Path(wire.PROGRAM_FOLDER)
 _AUTHORITY = "/etc/kubernetes/pki/ca.crt"
 
 
-def apply(document: wire.Document | None) -> None:
-    """Make the proxy run, and bring its servers and the virtual IP up to date if the document has any."""
+def apply(document: wire.Document | None) -> wire.State:
+    """Make the proxy run, and bring its servers and the virtual IP up to date."""
     if document and document.servers:
         text = wire.servers_text(document)
         if _SERVERS.exists() and not owned_files.matches(_SERVERS, text, 0o644):
             owned_files.write(_SERVERS, text, 0o644)
     try:
         _run_proxy()
-        if document and document.servers and document.virtual_ip:
+        if document and document.virtual_ip:
             virtual_ip.apply(document.virtual_ip)
+        elif document:
+            virtual_ip.remove()
     finally:
         if not _SERVERS.exists():  # a clean-up has run meanwhile
             programs.run("sh", "-c", wire.REMOVAL)
+    return wire.State(document.servers if document else ())
 
 
 def _run_proxy() -> None:

@@ -10,10 +10,11 @@ from hostward.base.errors import HostwardError
 from hostward.base.files import read_or_empty
 from hostward.wire import api_proxy as wire
 from hostward.wire.patterns import INTERFACE
+from hostward.wire.protocol import VIRTUAL_IP_CONFIG
 
 EJECTION_FILE = f"{wire.RUNTIME_FOLDER}/local-server-ejected"
 """The proxy writes 1 into it while this host's API server has failed and another works."""
-_CONFIG = Path(wire.VIRTUAL_IP_CONFIG)
+_CONFIG = Path(VIRTUAL_IP_CONFIG)
 _RUNTIME_FOLDER = Path("/run/hostward-virtual-ip")
 _RUNNING = _RUNTIME_FOLDER / "running.conf"
 """A copy of the configuration as keepalived last read it. systemd removes it when keepalived stops."""
@@ -30,6 +31,13 @@ def apply(wanted: wire.VirtualIP) -> None:
         owned_files.write(_CONFIG, text, 0o644)
     units.install(wire.VIRTUAL_IP_UNIT, _unit_text(program, wanted.address))
     units.start(wire.VIRTUAL_IP_UNIT, "start" if read_or_empty(_RUNNING) == text.strip() else "reload-or-restart")
+
+
+def remove() -> None:
+    """Stop keepalived, which hands the address to another host at once."""
+    if _CONFIG.exists():
+        units.remove(wire.VIRTUAL_IP_UNIT)
+        owned_files.remove(_CONFIG)
 
 
 def place_of(virtual_ip: str, interfaces: Mapping[str, Sequence[str]]) -> tuple[str, str]:

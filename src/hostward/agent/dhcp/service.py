@@ -2,7 +2,7 @@
 
 import contextlib
 
-from hostward.agent import owned_files, programs
+from hostward.agent import owned_files, programs, units
 from hostward.agent.dhcp import config
 from hostward.agent.dhcp.paths import CONFIG, RUNNING, UNIT, UNIT_FILE
 from hostward.base.errors import HostwardError
@@ -23,10 +23,7 @@ def apply(document: Document, interfaces: dict[str, list[str]]) -> State:
 
 
 def remove() -> None:
-    if UNIT_FILE.exists():
-        programs.run("systemctl", "disable", "--now", UNIT)
-        owned_files.remove(UNIT_FILE)
-        programs.run("systemctl", "daemon-reload")
+    units.remove(UNIT)
     owned_files.remove(CONFIG)
 
 

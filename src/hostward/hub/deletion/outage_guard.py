@@ -39,7 +39,8 @@ async def refuse_outage(
             continue
         going = {each.status.node for each in control_planes if each.cluster_name == name}
         team = await client.list(HostwardMachine, namespace)
-        gone = quorum.being_wiped(each for each in team if each.cluster_name == name)
+        in_cluster = [each for each in team if each.cluster_name == name]
+        gone = quorum.being_wiped(in_cluster)
         init = init_state_of(cluster, await client.get(ClusterInitLock, name, namespace))
         try:
             async with connect(cluster) as workload:
@@ -53,7 +54,7 @@ async def refuse_outage(
         lock = await client.get(ClusterLock, name, namespace)
         slots = lock.spec.slots if lock else ()
         first_node = quorum.first_node_of(init, team)
-        objection = quorum.objection(going, gone, nodes, members, endpoints, slots, first_node)
+        objection = quorum.objection(going, gone, nodes, members, endpoints, slots, first_node, in_cluster)
         if objection and objection.reason != quorum.OTHER_DELETION:
             whole = f"To end the cluster: {cluster.command('delete')}. " if cluster.is_provisioned_by_hub else ""
             raise HostwardError(

@@ -8,6 +8,7 @@ from hostward.api.init_locks import InitState
 from hostward.api.machine_reasons import MachineReason
 from hostward.api.machines import HostwardMachine, MachinePhase
 from hostward.api.meta import is_condition_true
+from hostward.base.text import first_few
 from hostward.hub.operations.quorum import described, is_deletion, members_by_nodes, slots_against_deletion
 from hostward.hub.runtime.status import Cause
 from hostward.hub.workloads.etcd import Member
@@ -24,14 +25,16 @@ def objection(
     endpoints: Mapping[str, Collection[str]],
     slots: Collection[Slot] = (),
     first_node: str = "",
+    machines: Collection[HostwardMachine] = (),
 ) -> Cause | None:
     """Say why the nodes `going` may not go.
 
-    `gone` are being wiped already, `slots` are the cluster's, and `first_node` is the node that ran `kubeadm init`.
+    `gone` are being wiped already, `slots` and `machines` are the cluster's, and `first_node` ran `kubeadm init`.
     """
     return (
         _objection(going, gone, nodes, members, endpoints)
         or _objection_by_unresolved_name(going, nodes, endpoints, first_node)
+        or _objection_by_outdated_proxies({*going, *gone}, nodes, machines)
         or _objection_by_slots(going, gone, nodes, members, slots)
     )
 
@@ -56,6 +59,22 @@ def _objection_by_unresolved_name(
     cause = f"The cluster's API is reached at {unresolved}, which cannot be resolved from here."
     risk = f"It may lead only to {first_node}, which started the cluster. Check that it leads to another control plane."
     return Cause(MachineReason.HOLDS_ENDPOINT, f"{cause} {risk}")
+
+
+def _objection_by_outdated_proxies(
+    going: Collection[str], nodes: Collection[Node], machines: Collection[HostwardMachine]
+) -> Cause | None:
+    """Keep the control planes if a node that works knows no others, as when its agent has been offline."""
+    staying = [node for node in nodes if node.name not in going and is_condition_true(node.status.conditions, "Ready")]
+    servers = {node.internal_ipv4 for node in staying if node.is_control_plane}
+    known = {machine.status.node: machine.status.api_proxy.servers for machine in machines}
+    cut_off = sorted(node.name for node in staying if known.get(node.name) and servers.isdisjoint(known[node.name]))
+    if not cut_off:
+        return None
+    cause = f"The API proxy of {first_few(cut_off, 5)} knows no control plane that would be left."
+    return Cause(
+        MachineReason.HOLDS_ENDPOINT, f"{cause} First bring the agent there online, so that it learns of them."
+    )
 
 
 def _objection_by_slots(

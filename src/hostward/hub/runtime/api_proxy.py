@@ -25,8 +25,9 @@ def proxy_document(
         return None
     own = next((server for server in servers if server.machine == machine.name), None)
 
-    def preference(server: ApiServer) -> tuple[bool, bool, bytes]:
-        return server.leaving, server is not own, hashlib.sha256(f"{machine.name}/{server.machine}".encode()).digest()
+    def preference(server: ApiServer) -> tuple[bool, bool, bool, bytes]:
+        spread = hashlib.sha256(f"{machine.name}/{server.machine}".encode()).digest()
+        return server.leaving, server is not own, not server.joined, spread
 
     return wire.Document(
         wire.VERSION,
@@ -37,11 +38,13 @@ def proxy_document(
 
 
 def _virtual_ip(cluster: HostwardCluster, servers: Sequence[ApiServer], own: ApiServer) -> wire.VirtualIP | None:
-    """A control plane takes part once it has joined. The others know it from before that, and so send it adverts.
+    """A control plane takes part from its join to its deletion. The others know it for longer, and send it adverts.
 
     A newer one has a higher priority. If an older host has not heard of it, that host then still gives way to it.
     """
     if not (cluster.spec.virtual_ip and own.joined):
+        return None
+    if own.leaving and any(server.joined and not server.leaving for server in servers):
         return None
     peers = tuple(server.vrrp_address for server in servers if server is not own and server.vrrp_address)
     return wire.VirtualIP(cluster.spec.virtual_ip, peers, _LOWEST_PRIORITY + servers.index(own))
@@ -53,5 +56,6 @@ def why_no_proxy(host: Host) -> str:
     if host.southbound:
         return f"{cause}, because it has Intel's agent. It can join only a cluster that was created with --endpoint."
     if host.status.facts.agent_version and API_PROXY_FEATURE not in host.status.facts.features:
-        return f"{cause}, because its agent is too old. Run: hostward agents upgrade {host.name}"
+        advice = f"Run: hostward agents upgrade {host.name}"
+        return f"{cause}, because its agent is too old, or was not installed by an enrolment line. {advice}"
     return ""

@@ -89,14 +89,9 @@ def refusals_of_new_node(host: Host, pods: str, services: str, node_addresses: S
 
 
 def refusals_of_virtual_ip(host: Host, virtual_ip: str, *, is_control_plane: bool) -> list[str]:
-    """Name what the host's network has against a cluster's virtual IP."""
+    """Name what the host's network has against a cluster's virtual IP. The preflight finds other holders."""
     address, facts = IPv4Address(virtual_ip), host.status.facts
     uses = [f"an address of host {host.name}" for each in interfaces_of(facts) if each.ip == address]
-    uses += [
-        _USES[each.use].format(host=host.name, interface=each.interface)
-        for each in facts.used_networks
-        if each.cidr.removesuffix("/32") == virtual_ip and each.use in ("Gateway", "Resolver", "Hub")
-    ]
     for network in (each.network for each in interfaces_of(facts) if each.network.num_addresses > 2):
         if address in (network.network_address, network.broadcast_address):
             uses.append(f"the first or last address of the network {network}")

@@ -9,13 +9,16 @@ from msgspec.structs import replace
 
 from hostward.api.api_servers import ApiServer
 from hostward.api.clusters import HostwardClusterSpec, HostwardClusterStatus, KubeadmCluster
-from hostward.api.host_facts import Facts, Nic, UsedNetwork
+from hostward.api.host_facts import Facts, Nic
 from hostward.api.machines import MachinePhase, Role
+from hostward.api.meta import ObjectMeta
 from hostward.hub.features.failover.decide import SETTLING_TIME, ControlPlane, next_servers, virtual_ip_condition
+from hostward.hub.features.failover.dns import pod_to_move
 from hostward.hub.runtime.api_proxy import proxy_document
 from hostward.hub.runtime.node_addresses import Neighbours
 from hostward.hub.runtime.subnets import refusals_of_virtual_ip
 from hostward.hub.workloads.api_servers import first_ready
+from hostward.hub.workloads.pods import Pod, PodSpec, PodStatus
 from hostward.wire import api_proxy as wire
 from tests.support import objects
 from tests.support.objects import NOW
@@ -65,6 +68,7 @@ def test_what_the_hub_has_lost_takes_no_server_away():
     assert next_servers(CLUSTER, stored, [], "") == stored
     assert next_servers(CLUSTER, stored, [plane(2, joined=False)], "") == stored
     assert next_servers(CLUSTER, stored, [plane(1, its_host=None, status={})], "") == stored
+    assert next_servers(CLUSTER, (), [plane(1), plane(2, status={})], "") == ()
 
 
 def test_the_hub_dials_the_address_that_the_host_dials_it_from_unless_there_is_a_tunnel():
@@ -84,12 +88,33 @@ def test_a_control_plane_prefers_its_own_server_and_workers_spread_over_those_th
     assert (own.servers[0], own.local, own.servers[-1]) == ("10.0.0.3:6443", "10.0.0.3:6443", "10.0.0.1:6443")
     assert own.virtual_ip == wire.VirtualIP(VIRTUAL_IP, ("10.0.0.1", "10.0.0.2", "10.0.0.4"), 102)
     assert msgspec.json.decode(msgspec.json.encode(own), type=wire.Document) == own
-    assert proxy_document(CLUSTER, servers, machine("m4")).virtual_ip is None
+    assert [proxy_document(CLUSTER, servers, machine(name)).virtual_ip for name in ("m1", "m4")] == [None, None]
+    assert proxy_document(CLUSTER, servers[:1], machine("m1")).virtual_ip  # the last one, whose deletion is refused
 
     workers = [proxy_document(CLUSTER, servers, machine(f"w{number}")) for number in range(300)]
     shares = Counter(each.servers[0] for each in workers)
-    assert (len(shares), min(shares.values()) > 70) == (3, True)
+    assert (sorted(shares), min(shares.values()) > 120) == (["10.0.0.2:6443", "10.0.0.3:6443"], True)
     assert {(each.local, each.virtual_ip) for each in workers} == {(None, None)}
+
+
+@pytest.mark.parametrize(
+    ("pods", "other_is_ready", "moved"),
+    [("AA", True, "dns-1"), ("AA", False, None), ("AB", True, None), ("Aa", True, None), ("A", True, None)],
+)
+def test_a_dns_pod_is_moved_only_if_all_are_ready_on_one_node_and_another_can_take_it(pods, other_is_ready, moved):
+    """Each letter is a pod's node, and a capital one says that the pod is Ready."""
+    pods = [
+        Pod(
+            metadata=ObjectMeta(name=f"dns-{number}"),
+            spec=PodSpec(node_name=letter.lower()),
+            status=PodStatus(conditions=objects.ready(letter.isupper())),
+        )
+        for number, letter in enumerate(pods)
+    ]
+    readiness = {"a": True, "b": other_is_ready}
+    nodes = [replace(objects.node(is_ready=ready), metadata=ObjectMeta(name=name)) for name, ready in readiness.items()]
+    chosen = pod_to_move(pods, nodes)
+    assert (chosen and chosen.name) == moved
 
 
 HOLDS = f"{VIRTUAL_IP}/32"
@@ -116,10 +141,10 @@ def test_the_virtual_ip_needs_a_person_only_if_it_stays_unheld_or_held_twice(hos
 
 @pytest.mark.parametrize(
     ("address", "of_control_plane", "of_worker"),
-    [(VIRTUAL_IP, 0, 0), ("10.0.0.5", 1, 1), ("10.0.0.1", 1, 1), ("10.0.0.255", 1, 1), ("10.9.0.9", 1, 0)],
+    [(VIRTUAL_IP, 0, 0), ("10.0.0.5", 1, 1), ("10.0.0.255", 1, 1), ("10.9.0.9", 1, 0)],
 )
 def test_a_virtual_ip_must_be_unused_and_on_the_network_of_each_control_plane(address, of_control_plane, of_worker):
-    its_host = host(5, used_networks=(UsedNetwork(cidr="10.0.0.1/32", use="Gateway"),))
+    its_host = host(5)
     refusals = [refusals_of_virtual_ip(its_host, address, is_control_plane=role) for role in (True, False)]
     assert list(map(len, refusals)) == [of_control_plane, of_worker]
 

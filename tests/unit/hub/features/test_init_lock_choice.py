@@ -117,5 +117,8 @@ def test_a_running_cluster_keeps_its_way_to_the_api_whatever_becomes_of_its_endp
     for lock, edited in (proxied_by(1), cluster("api.example")), (held_by(1), cluster()):
         running = replace(lock, initialized=True)
         assert next_init_lock(edited, running, [member(2)]) == running
+    for applied_anew in cluster(), cluster("api.example"):
+        found = next_init_lock(applied_anew, FREE, [member(1, provider_id="p")])
+        assert found.api_proxy == (applied_anew.spec.control_plane_endpoint is None)
     assert init_state_of(cluster(annotations={INITIALIZED: "true", USES_API_PROXY: "true"}), None).lock.api_proxy
     assert not init_state_of(cluster(annotations={INITIALIZED: "true"}), None).lock.api_proxy

@@ -3,11 +3,14 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from hostward.api.core import Node, NodeAddress, NodeStatus
+from hostward.api.machines import ApiProxyStatus
 from hostward.api.meta import Condition, ObjectMeta
 from hostward.hub.deletion.quorum import objection
 from hostward.hub.workloads.etcd import Member
+from tests.support.objects import machine
 
 
 def node(name, ready=True):
@@ -82,3 +85,14 @@ def test_a_member_that_was_asked_to_leave_is_not_counted_on():
     nodes, members = [*map(node, "abc")], [Member("a", True, leaving=True), Member("b", True), Member("c", True)]
     assert objection({"b"}, (), nodes, members, {}).reason == "QuorumAtRisk"
     assert objection({"a"}, (), nodes, members, {}) is None
+
+
+@pytest.mark.parametrize(
+    ("known", "is_ready", "expected"),
+    [(("ip-a",), True, "HoldsEndpoint"), (("ip-a", "ip-b"), True, None), (("ip-a",), False, None), ((), True, None)],
+)
+def test_a_control_plane_stays_while_a_working_node_knows_no_other(known, is_ready, expected):
+    worker = replace(node("w", is_ready), metadata=ObjectMeta(name="w"))
+    its_machine = machine(status={"node": "w", "api_proxy": ApiProxyStatus(servers=known)})
+    why = objection({"a"}, (), [node("a"), node("b"), worker], (), {}, machines=[its_machine])
+    assert (why and why.reason) == expected

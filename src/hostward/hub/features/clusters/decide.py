@@ -30,7 +30,8 @@ def next_init_lock(
 ) -> ClusterInitLockSpec:
     """Give what the cluster's init lock should say. That is `lock` itself while there is nothing to change."""
     if lock.initialized or any(machine.spec.provider_id for machine, _ in members):
-        return replace(lock, initialized=True)
+        was_lost = lock == ClusterInitLockSpec()  # as when the cluster was applied anew over its machines
+        return replace(lock, initialized=True, api_proxy=cluster.asks_for_api_proxy if was_lost else lock.api_proxy)
     if any(lock.is_held_by(machine) for machine, _ in members):  # even a deleted machine, until its host is clean
         return lock
 

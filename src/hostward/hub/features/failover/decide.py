@@ -37,15 +37,14 @@ def next_servers(
 ) -> tuple[ApiServer, ...]:
     """Give the cluster's servers, oldest first. `first_machine` is the one that runs `kubeadm init`."""
     known = {server.machine: server for server in stored}
-    servers = [
-        server
-        for plane in control_planes
-        if not _is_being_removed(plane.machine)
-        and (server := _server_of(plane, known.get(plane.machine.name), cluster))
-    ]
-    # Machines can be missing, as in a restore. Nodes that were left with no server could never learn of another.
-    if any(server.joined for server in stored) and not any(server.joined for server in servers):
+    staying = [plane for plane in control_planes if not _is_being_removed(plane.machine)]
+    servers = list(filter(None, (_server_of(plane, known.get(plane.machine.name), cluster) for plane in staying)))
+    # A restore or a move can lack machines, or their addresses. The nodes' own lists are then better than this one.
+    joined = sum(server.joined for server in servers)
+    if any(server.joined for server in stored) and not joined:
         return tuple(stored)
+    if not stored and joined < sum(bool(plane.machine.spec.provider_id) for plane in staying):
+        return ()
     places = {name: place for place, name in enumerate(known)}
     servers.sort(key=lambda each: (places.get(each.machine, len(places)), each.machine != first_machine, each.machine))
     while len(servers) > MOST_SERVERS:
@@ -82,8 +81,8 @@ def _address_of(plane: ControlPlane, known: ApiServer | None) -> str:
     machine = plane.machine
     if machine.status.node_address:
         return machine.status.node_address
-    if known and machine.spec.provider_id:  # other tools' backups drop the status
-        return known.address
+    if machine.spec.provider_id:  # other tools' backups drop the status
+        return known.address if known else ""
     return choose_node_address(plane.host.status.facts, plane.neighbours) if plane.host else ""
 
 

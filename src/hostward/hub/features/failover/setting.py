@@ -1,5 +1,6 @@
-"""Gives each node its `api-proxy` setting, and records why a host cannot apply it."""
+"""Gives each node its `api-proxy` setting, and records what its host reports of it."""
 
+import contextlib
 from collections.abc import Callable
 
 import msgspec
@@ -7,7 +8,8 @@ from msgspec.structs import replace
 
 from hostward.api.api_servers import ApiServerSet, servers_of
 from hostward.api.hosts import Host
-from hostward.api.machines import HostwardMachine
+from hostward.api.machines import ApiProxyStatus, HostwardMachine
+from hostward.base.json_text import decode_json
 from hostward.base.text import printable, shortened
 from hostward.hub.runtime import tenancy
 from hostward.hub.runtime.api_proxy import proxy_document
@@ -16,8 +18,8 @@ from hostward.wire import api_proxy as wire
 from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import API_PROXY_SETTING
 
-NO_CHANGE = msgspec.json.encode(wire.Document(wire.VERSION))
-"""It replaces the servers that an agent has stored, so that the host's next install does not get those."""
+_NO_SERVERS = msgspec.json.encode(wire.Document(wire.VERSION))
+"""It ends the host's part in the virtual IP, and keeps the stored servers from the host's next install."""
 
 
 class ApiProxySource:
@@ -52,7 +54,7 @@ class ApiProxySource:
 
 
 def _inputs_of(machine: HostwardMachine) -> object:
-    return tenancy.is_releasing_host(machine), machine.status.api_proxy_error
+    return tenancy.is_releasing_host(machine), machine.status.api_proxy
 
 
 class _Channel:
@@ -64,10 +66,14 @@ class _Channel:
         self._in_use = False
         self._error: str | None = None
         """None until the agent has reported."""
+        self._servers: tuple[str, ...] = ()
 
     def hear(self, report: pb.SettingReport, *, latest: bool) -> None:
         self._in_use = True
         self._error = " ".join(printable(shortened(report.error, 500)).split())
+        with contextlib.suppress(ValueError):  # a report of an error has no state
+            servers = decode_json(report.state, type=wire.State).servers
+            self._servers = tuple(sorted(server.partition(":")[0] for server in servers))
 
     def document(self, host: Host) -> bytes | None:
         """Give the setting, or None to leave the host as it is. A host that has never had a proxy is sent nothing."""
@@ -83,7 +89,7 @@ class _Channel:
                 return msgspec.json.encode(document)
         # While a machine's servers are unknown, a node that runs keeps its setting, with its virtual IP.
         has_node = machine is not None and machine.spec.provider_id and not tenancy.is_releasing_host(machine)
-        return NO_CHANGE if self._in_use and not has_node else None
+        return _NO_SERVERS if self._in_use and not has_node else None
 
     async def before_sending(self, host: Host) -> None:
         return None
@@ -92,6 +98,6 @@ class _Channel:
         machine = self._caches.machine_named_by(host)
         if machine is None or self._error is None or not tenancy.has_claimed(machine, host):
             return
-        if self._error != machine.status.api_proxy_error:
-            changed = replace(machine.status, api_proxy_error=self._error)
-            await self._client.replace_status(machine, changed, checked=False)
+        status = ApiProxyStatus(servers=self._servers or machine.status.api_proxy.servers, error=self._error)
+        if status != machine.status.api_proxy:
+            await self._client.replace_status(machine, replace(machine.status, api_proxy=status), checked=False)

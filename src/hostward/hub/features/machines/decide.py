@@ -272,7 +272,7 @@ def _running(observed: Observed) -> Decision:
     # This comes first, since a control plane that has lost its address also puts its cluster out of reach.
     if observed.host and (drift := drift_of(observed.machine, observed.host, node, observed.cluster)):
         return Decision(phase, MachineReason.of(drift.reason), drift.message)
-    if error := observed.machine.status.api_proxy_error:
+    if error := observed.machine.status.api_proxy.error:
         return Decision(phase, MachineReason.API_PROXY_FAILING, f"Its API proxy or virtual IP has a fault. {error}")
     if problem := cluster_problem(observed, phase):
         return problem

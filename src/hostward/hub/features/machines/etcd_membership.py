@@ -122,7 +122,8 @@ class EtcdDepartures:
         name = _slot_for(observed).node
         lock = await read_lock(self._store, observed.cluster)
         team = await self._store.list(HostwardMachine, observed.machine.namespace)
-        gone = quorum.being_wiped(each for each in team if each.cluster_name == observed.cluster.name)
+        in_cluster = [each for each in team if each.cluster_name == observed.cluster.name]
+        gone = quorum.being_wiped(in_cluster)
         nodes = await workload.list(Node)
         if not observed.node and any(node.name == name for node in nodes):
             return None  # that Node, and so that member, is another host's by now
@@ -130,7 +131,7 @@ class EtcdDepartures:
         members = await etcd.members()
         endpoints = await endpoints_of(observed.cluster, observed.init, workload.access)
         first_node = quorum.first_node_of(observed.init, team)
-        objection = quorum.objection({name}, gone, nodes, members, endpoints, lock.spec.slots, first_node)
+        objection = quorum.objection({name}, gone, nodes, members, endpoints, lock.spec.slots, first_node, in_cluster)
         if objection and not consent:
             again = 2 if objection.reason == quorum.OTHER_DELETION else None
             return Decision(phase, MachineReason.of(objection.reason), objection.message, again=again)

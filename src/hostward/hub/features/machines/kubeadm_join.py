@@ -32,6 +32,7 @@ TOKEN_LIFETIME = timedelta(minutes=45)
 """Longer than the time limits of the steps before the join. The token is deleted as soon as the install ends."""
 
 _NAMESPACE = "kube-system"
+_OWN_PROXY = f"https://{api_proxy.ENDPOINT}"
 
 
 async def prepare_join(
@@ -56,7 +57,12 @@ async def describe_join(workload: Client, cluster: HostwardCluster, servers: Seq
     public = _cluster_in(info.data["kubeconfig"])
     endpoint = cluster.spec.control_plane_endpoint
     if servers:
-        server = f"https://{api_proxy.ENDPOINT}"
+        server = _OWN_PROXY
+    elif public.server == _OWN_PROXY:
+        raise HostwardError(
+            f"The nodes of cluster {cluster.name} need Hostward's API proxy, which only the hub that made the cluster "
+            "can give to a new node. Restore that hub from its backup."
+        )
     else:
         server = f"https://{host_port(endpoint.host, endpoint.port)}" if endpoint else public.server
     return Join(
