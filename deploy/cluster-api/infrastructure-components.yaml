@@ -1703,7 +1703,9 @@ spec:
               message: kubeadm cannot be changed
             - rule: '!has(self.virtualIP) || has(self.kubeadm)'
               message: virtualIP is only for a cluster that the hub makes
-            - rule: self.?virtualIP.orValue('') == oldSelf.?virtualIP.orValue('')
+            - rule: has(oldSelf.virtualIP) || !has(self.virtualIP)
+              message: virtualIP cannot be added to a cluster that exists
+            - rule: '!has(oldSelf.virtualIP) || (has(self.virtualIP) && self.virtualIP == oldSelf.virtualIP)'
               message: virtualIP cannot be changed
             - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
               message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent
@@ -4520,7 +4522,9 @@ spec:
                       message: kubeadm cannot be changed
                     - rule: '!has(self.virtualIP) || has(self.kubeadm)'
                       message: virtualIP is only for a cluster that the hub makes
-                    - rule: self.?virtualIP.orValue('') == oldSelf.?virtualIP.orValue('')
+                    - rule: has(oldSelf.virtualIP) || !has(self.virtualIP)
+                      message: virtualIP cannot be added to a cluster that exists
+                    - rule: '!has(oldSelf.virtualIP) || (has(self.virtualIP) && self.virtualIP == oldSelf.virtualIP)'
                       message: virtualIP cannot be changed
                     - rule: '!has(oldSelf.agentKey) || oldSelf.agentKey == '''' || has(self.agentKey)'
                       message: leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke

@@ -22,6 +22,7 @@ from hostward.api.schema import (
     Rule,
     Status,
     Writer,
+    immutable,
     own_kind,
 )
 from hostward.api.selectors import LabelKey, Selector
@@ -96,7 +97,8 @@ class HostwardClusterSpec(Model):
             "kubeadm cannot be changed",
         ),
         Rule("!has(self.virtualIP) || has(self.kubeadm)", "virtualIP is only for a cluster that the hub makes"),
-        Rule("self.?virtualIP.orValue('') == oldSelf.?virtualIP.orValue('')", "virtualIP cannot be changed"),
+        Rule("has(oldSelf.virtualIP) || !has(self.virtualIP)", "virtualIP cannot be added to a cluster that exists"),
+        immutable("virtualIP"),
         Rule(
             "!has(oldSelf.agentKey) || oldSelf.agentKey == '' || has(self.agentKey)",
             "leaving agentKey out would cut the cluster's agent off; keep it, or set it to '' to revoke the agent",

@@ -7,7 +7,9 @@ from datetime import timedelta
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
+from hostward.api.api_servers import ApiServerSet
 from hostward.api.clusters import ENDPOINT_AT_RISK, PROVISIONED, HostwardCluster, HostwardClusterSpec, KubeadmCluster
 from hostward.api.core import Namespace, Secret
 from hostward.api.host_checks import HostCheck
@@ -261,12 +263,14 @@ async def test_the_lock_of_the_earlier_release_is_migrated_and_an_old_manifest_c
     await annotate(old)
     await site.client.delete(lock)
     await site.change(HostwardCluster, "shop", metadata={"annotations": {PAUSED: None}})
-    assert await migrated() == lock.spec
+    as_it_was = replace(lock.spec, chosen_endpoint=hosts[0].address, api_proxy=False)
+    assert await migrated() == as_it_was
+    await site.gone(ApiServerSet, "shop")
 
     other = await site.get(HostwardMachine, f"shop-{hosts[1].name}")
     for replayed in {"machine": other.name, "claim": other.metadata.annotations[CLAIM]}, {"done": True}:
         await annotate(replayed)
-        assert await migrated() == lock.spec
+        assert await migrated() == as_it_was
     for simulated in hosts:
         await site.flush(simulated)
     assert [len(simulated.got("task")) for simulated in hosts] == [1, 0, 0]

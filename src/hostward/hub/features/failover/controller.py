@@ -25,10 +25,12 @@ class FailoverReconciler:
 
     async def reconcile(self, cluster: HostwardCluster) -> float | None:
         init = self._caches.init_state_of(cluster)
+        stored = self._caches.of(ApiServerSet).get(cluster.name, cluster.namespace)
+        if stored and stored.belongs_to(cluster) and init.lock.machine and not init.lock.api_proxy:
+            await self._client.delete(stored)  # it was given an endpoint, and then started anew by another machine
         if not init.lock.api_proxy or cluster.is_ending:
             return None
         control_planes = self._control_planes_of(cluster, init)
-        stored = self._caches.of(ApiServerSet).get(cluster.name, cluster.namespace)
         known = servers_of(cluster, stored)
         servers = decide.next_servers(cluster, known, control_planes, init.lock.machine)
         if servers != known:
