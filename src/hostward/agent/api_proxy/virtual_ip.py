@@ -100,7 +100,7 @@ After=network-online.target {wire.UNIT}
 StartLimitIntervalSec=0
 
 [Service]
-Type=notify
+Type=simple
 RuntimeDirectory={_RUNTIME_FOLDER.name}
 ExecStartPre=/bin/cp {_CONFIG} {_RUNNING}
 ExecStart={program} --dont-fork --vrrp --use-file={_CONFIG} {pid_files}
