@@ -105,9 +105,10 @@ def _cut(shop, *, is_leader):
 
 
 def _outage(writes, cut_at):
-    """Give the time from the cut to the first success that follows a failure."""
+    """Give the time between the two successes around the first failure that follows the cut."""
     failed_at = next(each.ended for each in writes if each.ended > cut_at and not each.succeeded)
-    return next(each.ended for each in writes if each.ended > failed_at and each.succeeded) - cut_at
+    successes = [each.ended for each in writes if each.succeeded]
+    return min(each for each in successes if each > failed_at) - max(each for each in successes if each < failed_at)
 
 
 def _give_virtual_ip(shop, host, others):

@@ -67,7 +67,9 @@ def each_loses_its_power(shop, writer):
         shop.wait_until_ready(host)
         until(lambda: len(shop.holders()) == 1)
     preferred = shop.servers_of(shop.worker)[0]
-    assert f"A connection leaves {preferred.address}" in shop.worker.journal(api_proxy.UNIT)
+    journal = shop.worker.journal(api_proxy.UNIT)
+    assert f"{preferred.address}:6443 is UNREACHABLE. [Errno 110] Its host did not acknowledge" in journal
+    assert f"A connection leaves {preferred.address}" in journal
 
 
 def one_hangs(shop, writer):

@@ -82,9 +82,6 @@ class Proxy:
 
 def main() -> None:
     port, servers_file, authority_file, ejection_file = sys.argv[1:]
-    # The agent may replace this program's files while it runs, so nothing may be imported later.
-    for encoding in "idna", "utf-8-sig":
-        "".encode(encoding)
     servers = ServerList(servers_file, ClusterTrust(authority_file))
     servers.reload()
     if not servers.servers:

@@ -6,6 +6,7 @@ acknowledged gets less than a second, and one that is acknowledged gets much lon
 
 import errno
 import os
+import select
 import socket
 import ssl
 import struct
@@ -21,8 +22,8 @@ _INTERVAL_IN_USE = 0.5
 _INTERVAL_UNUSED = 2.0
 _RETRANSMISSION_TIMEOUTS = 4
 """How long to wait for an acknowledgement, in the kernel's own unit for this path: 0.2 s more than the round trip."""
-_SERVER_NAME = "kubernetes"
-"""A name that the certificate of every API server has."""
+_SERVER_NAME = b"kubernetes"
+"""A name that the certificate of every API server has. As text, it would need the IDNA codec and its tables."""
 _REQUEST = b"GET /readyz HTTP/1.1\r\nHost: kubernetes\r\nUser-Agent: hostward-api-proxy\r\n\r\n"
 _MOST_HEADERS = 100
 _LONGEST_ANSWER = 8192
@@ -104,6 +105,7 @@ class Checker:
         connection = self._connection = self._connection or self._connect()
         _limit_wait_for_acknowledgement(connection)
         connection.sendall(_REQUEST)
+        _wait_for_answer(connection)
         with connection.makefile("rb") as answer:
             status_line = answer.readline(_LONGEST_ANSWER)
             if not status_line:
@@ -142,6 +144,17 @@ def _limit_wait_for_acknowledgement(connection: socket.socket) -> None:
     """Have the kernel end the connection with ETIMEDOUT if several attempts to send all go unacknowledged."""
     (microseconds,) = struct.unpack("8xI", connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 12))  # tcpi_rto
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _RETRANSMISSION_TIMEOUTS * microseconds // 1000)
+
+
+def _wait_for_answer(connection: socket.socket) -> None:
+    """Raise the kernel's own error. Before Python 3.13, a read through `ssl` gives that as the end of the stream."""
+    waiting = select.poll()
+    waiting.register(connection, select.POLLIN)
+    if not waiting.poll(ANSWER_SECONDS * 1000):
+        raise TimeoutError(f"It has not answered in {ANSWER_SECONDS:.0f} s")
+    code = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+    if code:
+        raise OSError(code, "Its host did not acknowledge the request" if code in _NO_WAY_THERE else os.strerror(code))
 
 
 def _state_after(error: OSError) -> State:
