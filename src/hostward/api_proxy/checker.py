@@ -1,9 +1,10 @@
 """Asks one API server for `/readyz` again and again, and tells a dead host from a server that is only slow.
 
 A live host's kernel acknowledges a request at once, however busy its processors are. So a request that is not
-acknowledged gets less than a second, and one that is acknowledged gets much longer for its answer.
+acknowledged gets about a second, and one that is acknowledged gets much longer for its answer.
 """
 
+import contextlib
 import errno
 import os
 import select
@@ -20,8 +21,9 @@ _CONNECT_SECONDS = 2.5
 """Long enough for the kernel to send a lost SYN again."""
 _INTERVAL_IN_USE = 0.5
 _INTERVAL_UNUSED = 2.0
-_RETRANSMISSION_TIMEOUTS = 4
-"""How long to wait for an acknowledgement, in the kernel's own unit for this path: 0.2 s more than the round trip."""
+_RETRANSMISSION_TIMEOUTS = 3
+"""How long to wait for an acknowledgement after the first retransmission. The unit is the kernel's for this path, which
+is 0.2 s more than the round trip. On a LAN the request is then sent four times in one second."""
 _SERVER_NAME = b"kubernetes"
 """A name that the certificate of every API server has. As text, it would need the IDNA codec and its tables."""
 _REQUEST = b"GET /readyz HTTP/1.1\r\nHost: kubernetes\r\nUser-Agent: hostward-api-proxy\r\n\r\n"
@@ -37,23 +39,29 @@ class ClusterTrust:
         self._file = authority_file
         self._lock = threading.Lock()
         self._version: int | None = None
-        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        # A node gets the file while it joins, which is through the proxy. A check sends nothing secret.
-        self._context.check_hostname = False
-        self._context.verify_mode = ssl.CERT_NONE
+        self._context: ssl.SSLContext | None = None
 
     def context(self) -> ssl.SSLContext:
         """Give the context for a new connection. While the file cannot be used, that is the last one."""
         with self._lock:
-            try:
+            with contextlib.suppress(OSError):
                 version = os.stat(self._file).st_mtime_ns
                 if version != self._version:
-                    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                    context = _new_context()
                     context.load_verify_locations(self._file)
                     self._context, self._version = context, version
-            except OSError:
-                pass
+            if self._context is None:
+                # A node gets the file while it joins, which is through the proxy. A check sends nothing secret.
+                self._context = _new_context()
+                self._context.check_hostname = False
+                self._context.verify_mode = ssl.CERT_NONE
             return self._context
+
+
+def _new_context() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_ecdh_curve("prime256v1")  # every server has it, and OpenSSL's other key exchanges cost memory
+    return context
 
 
 class Checker:
