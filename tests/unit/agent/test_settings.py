@@ -1,5 +1,6 @@
 """Tests how the agent stores and applies its settings, and which state folders it opens."""
 
+import asyncio
 import base64
 import json
 
@@ -41,6 +42,25 @@ async def test_a_bad_document_is_reported_and_changes_nothing(harness):
     assert [(report.revision, bool(report.error)) for report in reports] == [("1", False), ("1", True)]
     assert base64.b64decode(json.loads((harness.state.settings / "host.json").read_bytes())["document"]) == DOCUMENT
     assert harness.state.host_file.read_bytes() == DOCUMENT
+
+
+async def test_an_applier_that_is_due_for_as_long_as_it_fails_is_not_run_without_a_pause(harness):
+    class Failing:
+        attempts = 0
+
+        async def apply(self, unsaved):
+            self.attempts += 1
+            await asyncio.sleep(0)
+            raise HostwardError("It has no address yet.")
+
+        def is_due(self):
+            return True
+
+    applier = Failing()
+    async with running(Settings(harness.state.settings, {"failing": applier}, lambda _: None).run()):
+        for _ in range(100):
+            await asyncio.sleep(0)
+    assert applier.attempts == 1
 
 
 def test_an_unknown_setting_is_reported_and_not_stored(harness):
