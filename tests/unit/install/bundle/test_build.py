@@ -87,7 +87,7 @@ def test_openssl_does_not_look_in_the_builders_home(survey):
 
 def test_nothing_of_the_hub_is_inside(root):
     inside = {path.name for path in (root / contents.SITE_PACKAGES / "hostward").iterdir()}
-    assert inside == {"__init__.py", "__pycache__", "agent", "base", "enforcer", "link", "wire"}
+    assert inside == {"__init__.py", "__pycache__", "agent", "api_proxy", "base", "enforcer", "link", "wire"}
 
 
 def test_the_launcher_works_through_a_link_and_ignores_the_hosts_python(root, tmp_path):
