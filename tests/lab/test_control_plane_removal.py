@@ -71,6 +71,7 @@ def test_a_control_plane_leaves_etcd_asks_its_pods_to_end_and_loses_its_data_and
     script = standalone_install.install_script(lab, second, "v1.34.3", write_files=files, runcmd=[*runcmd, "false"])
     assert "This node has joined" in standalone_install.run(second, script, check=False)
     second.write(f"{SCRATCH}/etcd/the-owners", "")
+    second.sh("rm /etc/kubernetes/admin.conf")  # so kubeadm cannot remove its member, as just after a join it may not
     standalone_install.uninstall(second)
     assert second.sh(f"ls {SCRATCH}/etcd") == "the-owners"
     until(lambda: host.run("timeout", "10", "kubeadm", "token", "create"), timeout=60)  # a write needs the quorum
