@@ -266,6 +266,11 @@ class HostwardMachine(OwnResource):
         return self.spec.adopt is not None and not (self.spec.wipe.node and self.spec.provider_id)
 
     @property
+    def is_node_being_removed(self) -> bool:
+        """Whether its deletion is past the drain, and takes its node off the host."""
+        return self.deleting and self.status.phase is MachinePhase.DELETING and not self.lets_go
+
+    @property
     def awaits_wipe(self) -> bool:
         """Whether its deletion removes more than the host's own record of the install names."""
         return not self.lets_go and (self.spec.adopt is not None or bool(self.spec.wipe.folders))

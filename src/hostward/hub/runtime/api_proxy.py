@@ -38,9 +38,9 @@ def proxy_document(
 
 
 def _virtual_ip(cluster: HostwardCluster, servers: Sequence[ApiServer], own: ApiServer) -> wire.VirtualIP | None:
-    """A control plane takes part from its join to its deletion. The others know it for longer, and send it adverts.
+    """Give a control plane's keepalived settings, or None if it has yet to join or is being deleted.
 
-    A newer one has a higher priority. If an older host has not heard of it, that host then still gives way to it.
+    A newer control plane has a higher priority. So an older host that has not heard of it still gives the address up.
     """
     if not (cluster.spec.virtual_ip and own.joined):
         return None

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from hostward.api import crds
 from hostward.api.agents import AgentMove, AgentUpgrade
+from hostward.api.api_servers import ApiServer, ApiServerSet, servers_of
 from hostward.api.capabilities import ClusterCapability
 from hostward.api.checks import ClusterCheck
 from hostward.api.cluster_api import Cluster, Machine
@@ -101,6 +102,21 @@ class Caches:
     def init_state_of(self, cluster: HostwardCluster) -> InitState:
         """Give how far a cluster is with `kubeadm init`."""
         return init_state_of(cluster, self.of(ClusterInitLock).get(cluster.name, cluster.namespace))
+
+    def api_servers_of(self, cluster: HostwardCluster) -> tuple[ApiServer, ...]:
+        """Give the API servers of a cluster whose nodes use the API proxy. Any other cluster has none."""
+        return servers_of(cluster, self.of(ApiServerSet).get(cluster.name, cluster.namespace))
+
+    def cluster_of_host(self, host: Host) -> list[Key]:
+        """Give the cluster of the machine that a host's claim names, if there is one."""
+        machine = self.machine_named_by(host)
+        return cluster_of(machine) if machine else []
+
+    def wake_hosts_of(self, machines: Iterable[HostwardMachine], wake: Callable[[str], None]) -> None:
+        """Call `wake` with the name of each machine's host, so that its settings are worked out again."""
+        for machine in machines:
+            for host in self.hosts_of_machine(machine):
+                wake(host.name)
 
     def host_held_by(self, machine: HostwardMachine) -> Host | None:
         """Find the host whose own spec says that this machine has claimed it."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hostward.api import protection
-from hostward.api.api_servers import ApiServerSet, servers_of
+from hostward.api.api_servers import ApiServerSet
 from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import PROVISIONED, HostwardCluster
 from hostward.api.init_locks import ClusterInitLock, init_state_of
@@ -94,7 +94,7 @@ class ClusterLifecycle:
             keys = await cluster_secrets.ensure_keys(client, cluster, in_use=are_keys_in_use)
             cluster = await init_lock.save_lock(client, cluster, stored, state.lock, lock)
             # The login comes before the endpoint, since the endpoint lets the first install begin.
-            servers = servers_of(cluster, self._caches.of(ApiServerSet).get(cluster.name, cluster.namespace))
+            servers = self._caches.api_servers_of(cluster)
             if server := login_server(init_lock.with_chosen_endpoint(cluster, lock), servers):
                 await cluster_secrets.ensure_hub_login(client, cluster, server, keys)
             cluster = await init_lock.apply_lock(client, cluster, lock)

@@ -10,7 +10,7 @@ import msgspec
 from hostward.api.clusters import HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.machine_reasons import MachineEvent
-from hostward.api.machines import HostwardMachine, MachinePhase
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Key
 from hostward.api.pod_ranges import NodePodRange, NodePodRangeSpec, pod_range_name, pod_range_of
 from hostward.base.text import printable, shortened
@@ -62,7 +62,7 @@ def member_of(
     machine: HostwardMachine, cluster: HostwardCluster, pod_range: NodePodRangeSpec | None
 ) -> wire.Member | None:
     """Give the machine's place on the pod network, unless it has none or its node is being removed."""
-    if pod_range is None or _is_node_being_removed(machine):
+    if pod_range is None or machine.is_node_being_removed:
         return None
     return _valid_member(pod_range, cluster)
 
@@ -92,10 +92,6 @@ def _must_have_range(machine: HostwardMachine) -> bool:
     return bool(machine.spec.provider_id) and not machine.deleting
 
 
-def _is_node_being_removed(machine: HostwardMachine) -> bool:
-    return machine.deleting and machine.status.phase is MachinePhase.DELETING and not machine.lets_go
-
-
 class PodNetworkSource:
     """Gives each host its `pod-network` setting. It runs on every replica."""
 
@@ -123,7 +119,7 @@ class PodNetworkSource:
                 cluster = caches.clusters.get(machine.cluster_name, machine.namespace)
                 is_awaited = cluster and cluster.has_default_network and _must_have_range(machine)
                 return "awaited" if is_awaited else None
-            return pod_range.cidr, pod_range.node_address, _is_node_being_removed(machine)
+            return pod_range.cidr, pod_range.node_address, machine.is_node_being_removed
 
         def machine_changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
             machine = new or old
@@ -182,9 +178,7 @@ class PodNetworkSource:
 
     def _wake_hosts_of(self, cluster: Key) -> None:
         caches = self.context.caches
-        for machine in caches.machines_in(cluster):
-            for host in caches.hosts_of_machine(machine):
-                self._wake(host.name)
+        caches.wake_hosts_of(caches.machines_in(cluster), self._wake)
 
 
 class _Channel:
@@ -210,7 +204,7 @@ class _Channel:
         if machine is None and host.findings.node:  # such as an adopted node that its machine has let go of
             return None
         network = None
-        if machine and not _is_node_being_removed(machine):
+        if machine and not machine.is_node_being_removed:
             network = self._source.network_of(machine)
             if network is None:
                 return None

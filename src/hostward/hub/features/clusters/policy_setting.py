@@ -46,23 +46,17 @@ class NetworkPolicySource:
         """Wake the hosts whose setting may have changed. The pod network's source does that for a change of range."""
         caches = self._context.caches
 
-        def wake_host_of(machine: HostwardMachine) -> None:
-            for host in caches.hosts_of_machine(machine):
-                wake(host.name)
-
         def machine_changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
             if old and new and old.status.enforcer != new.status.enforcer:
-                wake_host_of(new)
+                caches.wake_hosts_of([new], wake)
 
         def cluster_changed(old: HostwardCluster | None, new: HostwardCluster | None) -> None:
             if new and new.policy_mode != (old.policy_mode if old else None):
-                for machine in caches.machines_in(new.key):
-                    wake_host_of(machine)
+                caches.wake_hosts_of(caches.machines_in(new.key), wake)
 
         def lock_changed(old: ClusterInitLock | None, new: ClusterInitLock | None) -> None:
             if lock := new or old:
-                for machine in caches.machines_in(lock.key):
-                    wake_host_of(machine)
+                caches.wake_hosts_of(caches.machines_in(lock.key), wake)
 
         caches.of(ClusterInitLock).subscribe(lock_changed)
         caches.machines.subscribe(machine_changed)

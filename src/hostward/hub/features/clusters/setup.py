@@ -93,10 +93,6 @@ def _add_lifecycle(manager: Manager) -> None:
         workers=8,
     )
 
-    def cluster_of_host(host: Host) -> list[Key]:
-        machine = caches.machine_named_by(host)
-        return cluster_of(machine) if machine else []
-
     controller.watch(caches.of(ClusterInitLock))
     controller.watch(caches.of(ApiServerSet))
     controller.watch(
@@ -104,7 +100,9 @@ def _add_lifecycle(manager: Manager) -> None:
         cluster_of,
         aspect=lambda each: (each.spec, each.status.host, find_condition(each.status.conditions, HOST_CLAIMED)),
     )
-    controller.watch(caches.hosts, cluster_of_host, aspect=lambda host: (host.spec.machine, host.status.facts.nics))
+    controller.watch(
+        caches.hosts, caches.cluster_of_host, aspect=lambda host: (host.spec.machine, host.status.facts.nics)
+    )
     parts.workloads.subscribe_to_reachability(controller.enqueue)
 
 

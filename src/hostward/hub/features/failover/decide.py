@@ -9,7 +9,7 @@ from hostward.api.cluster_reasons import ClusterReason
 from hostward.api.clusters import VIRTUAL_IP_HELD, HostwardCluster
 from hostward.api.hosts import Host
 from hostward.api.ipv4 import is_ipv4
-from hostward.api.machines import HostwardMachine, MachinePhase
+from hostward.api.machines import HostwardMachine
 from hostward.api.meta import Condition, find_condition
 from hostward.hub.runtime.node_addresses import (
     Neighbours,
@@ -37,7 +37,7 @@ def next_servers(
 ) -> tuple[ApiServer, ...]:
     """Give the cluster's servers, oldest first. `first_machine` is the one that runs `kubeadm init`."""
     known = {server.machine: server for server in stored}
-    staying = [plane for plane in control_planes if not _is_being_removed(plane.machine)]
+    staying = [plane for plane in control_planes if not plane.machine.is_node_being_removed]
     servers = list(filter(None, (_server_of(plane, known.get(plane.machine.name), cluster) for plane in staying)))
     # A restore or a move can lack machines, or their addresses. The nodes' own lists are then better than this one.
     joined = sum(server.joined for server in servers)
@@ -84,10 +84,6 @@ def _address_of(plane: ControlPlane, known: ApiServer | None) -> str:
     if machine.spec.provider_id:  # other tools' backups drop the status
         return known.address if known else ""
     return choose_node_address(plane.host.status.facts, plane.neighbours) if plane.host else ""
-
-
-def _is_being_removed(machine: HostwardMachine) -> bool:
-    return machine.deleting and machine.status.phase is MachinePhase.DELETING and not machine.lets_go
 
 
 def virtual_ip_condition(cluster: HostwardCluster, hosts: Sequence[Host], now: datetime) -> Condition:

@@ -6,7 +6,6 @@ that host would take the cluster's DNS away for five minutes.
 
 from collections.abc import Collection
 
-from hostward.api.api_servers import ApiServerSet, servers_of
 from hostward.api.clusters import HostwardCluster
 from hostward.api.core import Node
 from hostward.api.meta import Key, is_condition_true
@@ -44,7 +43,7 @@ class DnsSpreader:
         self._last_tried.pop(cluster, None)
 
     async def reconcile(self, cluster: HostwardCluster) -> float | None:
-        servers = servers_of(cluster, self._caches.of(ApiServerSet).get(cluster.name, cluster.namespace))
+        servers = self._caches.api_servers_of(cluster)
         if (
             cluster.deleting
             or sum(each.joined and not each.leaving for each in servers) < _CONTROL_PLANES_TO_OUTLIVE_ONE

@@ -8,7 +8,7 @@ from hostward.api.meta import Key
 from hostward.hub.features.failover.controller import FailoverReconciler
 from hostward.hub.features.failover.dns import DnsSpreader
 from hostward.hub.features.failover.policy import POLICIES
-from hostward.hub.features.failover.setting import ApiProxySource
+from hostward.hub.features.failover.proxy_setting import ApiProxySource
 from hostward.hub.manager import Manager
 from hostward.hub.runtime.caches import cluster_of
 from hostward.hub.runtime.reconcilers import Reconciler
@@ -44,14 +44,10 @@ def _add_server_sets(manager: Manager) -> None:
         aspect=lambda each: (each.spec, each.metadata.uid, each.metadata.annotations),
     )
 
-    def cluster_of_host(host: Host) -> list[Key]:
-        machine = caches.machine_named_by(host)
-        return cluster_of(machine) if machine else []
-
     controller.watch(caches.of(ClusterInitLock))
     controller.watch(caches.of(ApiServerSet))
     controller.watch(caches.machines, cluster_of, aspect=_machine_inputs)
-    controller.watch(caches.hosts, cluster_of_host, aspect=_host_inputs)
+    controller.watch(caches.hosts, caches.cluster_of_host, aspect=_host_inputs)
 
 
 def _machine_inputs(machine: HostwardMachine) -> object:

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Interface
 
-from hostward.api.api_servers import ApiServerSet, servers_of
 from hostward.api.clusters import SECRET_KEY, HostwardCluster
 from hostward.api.core import Secret
 from hostward.api.hosts import Host, canonical_guid
@@ -131,7 +130,7 @@ async def make_plan(
 
 
 def _api_proxy(caches: Caches, machine: HostwardMachine, cluster: HostwardCluster) -> proxy_wire.Document:
-    servers = servers_of(cluster, caches.of(ApiServerSet).get(cluster.name, cluster.namespace))
+    servers = caches.api_servers_of(cluster)
     document = proxy_document(cluster, servers, machine)
     if document is None or (machine.spec.role is Role.CONTROL_PLANE and not document.local):
         raise Blocked(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from hostward.api.api_servers import ApiServerSet, servers_of
+from hostward.api.api_servers import ApiServerSet
 from hostward.api.hosts import Host
 from hostward.api.machines import ApiProxyStatus, HostwardMachine
 from hostward.base.json_text import decode_json
@@ -19,7 +19,7 @@ from hostward.wire import link_pb2 as pb
 from hostward.wire.protocol import API_PROXY_SETTING
 
 _NO_SERVERS = msgspec.json.encode(wire.Document(wire.VERSION))
-"""It ends the host's part in the virtual IP, and keeps the stored servers from the host's next install."""
+"""The setting of a host that has no node any more. It stops keepalived, and replaces the old cluster's servers."""
 
 
 class ApiProxySource:
@@ -33,18 +33,13 @@ class ApiProxySource:
     def on_change(self, wake: Callable[[str], None]) -> None:
         caches = self._context.caches
 
-        def wake_host_of(machine: HostwardMachine) -> None:
-            for host in caches.hosts_of_machine(machine):
-                wake(host.name)
-
         def servers_changed(old: ApiServerSet | None, new: ApiServerSet | None) -> None:
             if new:
-                for machine in caches.machines_in(new.key):
-                    wake_host_of(machine)
+                caches.wake_hosts_of(caches.machines_in(new.key), wake)
 
         def machine_changed(old: HostwardMachine | None, new: HostwardMachine | None) -> None:
             if new and (old is None or _inputs_of(old) != _inputs_of(new)):
-                wake_host_of(new)
+                caches.wake_hosts_of([new], wake)
 
         caches.of(ApiServerSet).subscribe(servers_changed)
         caches.machines.subscribe(machine_changed)
@@ -82,8 +77,7 @@ class _Channel:
             return None
         if machine and not tenancy.is_releasing_host(machine):
             cluster = self._caches.clusters.get(machine.cluster_name, machine.namespace)
-            stored = self._caches.of(ApiServerSet).get(machine.cluster_name, machine.namespace)
-            document = cluster and proxy_document(cluster, servers_of(cluster, stored), machine)
+            document = cluster and proxy_document(cluster, self._caches.api_servers_of(cluster), machine)
             if document:
                 self._in_use = True
                 return msgspec.json.encode(document)
